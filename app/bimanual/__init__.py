@@ -1,0 +1,1 @@
+"""Turn a two-handed human demonstration into a robot trajectory that is proven in physics."""

@@ -1,0 +1,1 @@
+"""The nouns of the pipeline, their files, geometry, hand models and metrics."""

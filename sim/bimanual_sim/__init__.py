@@ -1,0 +1,1 @@
+"""Retargeting, scenes, physics and the planner."""
