@@ -1,0 +1,51 @@
+"""Convex pieces of a mesh, for collision, cached on disk by content."""
+
+import contextlib
+import hashlib
+import os
+import tempfile
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from bimanual_core.arrays import Floats, Ints
+from bimanual_core.cache import cache_folder
+
+_METHOD = b"1"
+"""Part of every cache key. Change it whenever the decomposition's results change."""
+
+
+def convex_pieces(vertices: Floats, faces: Ints) -> list[Floats]:
+    """The hull vertices, (V, 3) in the mesh frame, of convex pieces whose union has the mesh's surface."""
+    vertices = np.ascontiguousarray(vertices, dtype=np.float64)
+    faces = np.ascontiguousarray(faces, dtype=np.int64)
+    key = hashlib.sha256(_METHOD + b"%d," % len(vertices) + vertices.tobytes() + faces.tobytes()).hexdigest()
+    entry = cache_folder() / "convex" / f"{key[:32]}.npz"
+    pieces = _read(entry)
+    if pieces is None:
+        import vhacdx
+
+        cells = np.column_stack([np.full(len(faces), 3), faces]).astype(np.uint32).ravel()
+        hulls = vhacdx.compute_vhacd(vertices, cells, maxConvexHulls=16, resolution=100000, asyncACD=False)
+        pieces = [np.array(points, dtype=np.float64) for points, _ in hulls]
+        with contextlib.suppress(OSError):  # A read-only or full cache only costs time.
+            _write(entry, pieces)
+    return pieces
+
+
+def _read(entry: Path) -> list[Floats] | None:
+    """None when the entry is missing or damaged. The archive's checksums catch flipped bits."""
+    try:
+        with entry.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            return np.split(archive["points"], archive["starts"])
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        return None
+
+
+def _write(entry: Path, pieces: list[Floats]) -> None:
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=entry.parent) as folder:
+        draft = Path(folder, entry.name)
+        np.savez(draft, points=np.concatenate(pieces), starts=np.cumsum([len(piece) for piece in pieces])[:-1])
+        os.replace(draft, entry)
