@@ -1,0 +1,111 @@
+"""Finds the frames of a track that are capture errors, not motion."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from bimanual_core.arrays import Bools, Floats, Ints
+
+DONIC_JUMP_M = 0.10
+DONIC_FPS = 30.0
+DONIC_PASSES = 3
+"""DONIC calls 0.10 m in one frame at 30 fps a jump, and looks for jumps at most three times."""
+JUMP_RAD = 0.5
+ABRUPT = 3.0
+"""A jump is also this many times the steps around it, which real fast motion never is."""
+LONGEST_SPIKE_S = 0.35
+JUMP_BLEND_S = 0.1
+
+Distance = Callable[[Ints, Ints], Floats]
+"""How far apart two lists of frames are, where 1 is a jump at DONIC_FPS."""
+
+
+def trusted_keypoints(keypoints: Floats, fps: float) -> Bools:
+    """Which frames of one hand's (T, 21, 3) keypoints to keep."""
+
+    def distance(a: Ints, b: Ints) -> Floats:
+        return np.asarray(np.linalg.norm(keypoints[a] - keypoints[b], axis=2).max(1) / DONIC_JUMP_M)
+
+    return _despike(seen_keypoints(keypoints), distance, fps)
+
+
+def trusted_poses(pos: Floats, quat: Floats, fps: float) -> Bools:
+    """Which frames of one object's positions and unit quaternions to keep."""
+
+    def distance(a: Ints, b: Ints) -> Floats:
+        turned = 2 * np.arccos(np.minimum(np.abs((quat[a] * quat[b]).sum(1)), 1))
+        return np.asarray(np.maximum(np.linalg.norm(pos[a] - pos[b], axis=1) / DONIC_JUMP_M, turned / JUMP_RAD))
+
+    return _despike(seen_poses(pos, quat), distance, fps)
+
+
+def trusted_angles(angles: Floats, fps: float) -> Bools:
+    """Which frames of one hinge's angles to keep. Whole turns make no difference."""
+
+    def distance(a: Ints, b: Ints) -> Floats:
+        return np.abs((angles[a] - angles[b] + np.pi) % (2 * np.pi) - np.pi) / JUMP_RAD
+
+    return _despike(np.isfinite(angles), distance, fps)
+
+
+def seen_keypoints(keypoints: Floats) -> Bools:
+    """False where a keypoint is NaN, or a tracker wrote one placeholder for the whole hand."""
+    return np.asarray(np.isfinite(keypoints).all((1, 2)) & (keypoints != keypoints[:, :1]).any((1, 2)))
+
+
+def seen_poses(pos: Floats, quat: Floats) -> Bools:
+    return np.asarray(np.isfinite(pos).all(1) & np.isfinite(quat).all(1))
+
+
+def _despike(seen: Bools, distance: Distance, fps: float) -> Bools:
+    frames = np.flatnonzero(seen)
+    for _ in range(DONIC_PASSES):
+        kept = _without_spikes(frames, distance, fps)
+        if len(kept) == len(frames):
+            break
+        frames = kept
+    trusted = np.zeros(len(seen), bool)
+    trusted[frames] = True
+    # A jump that never comes back may be the tracker catching up: leave room to glide across it.
+    reach = max(1, round(JUMP_BLEND_S * fps / 2))
+    for after in frames[_jumps(frames, distance, fps)]:
+        trusted[max(after - reach, frames[0] + 1) : min(after + reach, frames[-1])] = False
+    return trusted
+
+
+def _jumps(frames: Ints, distance: Distance, fps: float) -> Ints:
+    """The places in `frames` that a jump lands on."""
+    if len(frames) < 3:
+        return np.zeros(0, np.int64)
+    steps, elapsed = distance(frames[:-1], frames[1:]), np.diff(frames)
+    # Noise does not shrink with the frame time, so the threshold stops shrinking at half.
+    large = steps > np.maximum(DONIC_FPS / fps, 0.5)
+    usual = median_filter(steps / elapsed, size=7, mode="mirror")
+    return np.flatnonzero(large & (steps > ABRUPT * usual * elapsed)) + 1
+
+
+def _without_spikes(frames: Ints, distance: Distance, fps: float) -> Ints:
+    """Drops each brief stretch that jumps away and comes back, or that a jump parts from the clip's body."""
+    edges = [0, *_jumps(frames, distance, fps), len(frames)]
+    longest = max(LONGEST_SPIKE_S * fps, 1)
+    keep = np.ones(len(frames), bool)
+    for index, (start, stop) in enumerate(pairwise(edges)):
+        if not keep[start:stop].all():
+            continue
+        if start == 0 or stop == len(frames):
+            # A good stretch at the start is followed by a spike, and the spike returns to it.
+            continue
+        for end in edges[index + 1 : -1]:
+            if end - start > longest:
+                break
+            away, back, across = distance(frames[[start - 1, end - 1, start - 1]], frames[[start, end, end]])
+            if across < 0.75 * max(away, back):
+                keep[start:end] = False
+                break
+    if keep.all():
+        for start, stop in ((0, edges[1]), (edges[-2], len(frames))):
+            if stop - start <= min(longest, len(frames) / 4):
+                keep[start:stop] = False
+    return frames[keep]
