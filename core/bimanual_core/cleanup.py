@@ -8,7 +8,7 @@ from scipy.ndimage import convolve1d
 
 from bimanual_core.arrays import Bools, Floats
 from bimanual_core.demonstration import Demonstration
-from bimanual_core.despike import trusted_angles, trusted_keypoints, trusted_poses
+from bimanual_core.despike import seen_poses, trusted_angles, trusted_keypoints, trusted_poses
 from bimanual_core.hinges import hinged_quat, lineage, on_branch, twist
 
 KEYPOINT_CUTOFF_HZ = 12.0
@@ -42,7 +42,8 @@ def clean(demo: Demonstration, fps: float = 50.0) -> Demonstration:
         if hinge := demo.objects[k].hinge:
             # Cleaning the angle, not the pose, keeps the part on its hinge.
             angles = twist(demo.object_quat[:, parents[k]], demo.object_quat[:, k], hinge.axis)
-            trusted = trusted_angles(angles, demo.fps)
+            seen = [seen_poses(demo.object_pos[:, part], demo.object_quat[:, part]) for part in (k, parents[k])]
+            trusted = trusted_angles(np.where(seen[0] & seen[1], angles, np.nan), demo.fps)
             angles = resample(on_branch(np.where(trusted, angles, np.nan), hinge.range), trusted)
             pos[:, k], quat[:, k] = pos[:, parents[k]], hinged_quat(quat[:, parents[k]], hinge.axis, angles)
         else:

@@ -1,7 +1,6 @@
 """Finds the frames of a track that are capture errors, not motion."""
 
 from collections.abc import Callable
-from itertools import pairwise
 
 import numpy as np
 from scipy.ndimage import median_filter
@@ -28,7 +27,7 @@ def trusted_keypoints(keypoints: Floats, fps: float) -> Bools:
     def distance(a: Ints, b: Ints) -> Floats:
         return np.asarray(np.linalg.norm(keypoints[a] - keypoints[b], axis=2).max(1) / DONIC_JUMP_M)
 
-    return _despike(seen_keypoints(keypoints), distance, fps)
+    return _despike(seen_keypoints(keypoints), distance, fps, JUMP_BLEND_S)
 
 
 def trusted_poses(pos: Floats, quat: Floats, fps: float) -> Bools:
@@ -38,7 +37,7 @@ def trusted_poses(pos: Floats, quat: Floats, fps: float) -> Bools:
         turned = 2 * np.arccos(np.minimum(np.abs((quat[a] * quat[b]).sum(1)), 1))
         return np.asarray(np.maximum(np.linalg.norm(pos[a] - pos[b], axis=1) / DONIC_JUMP_M, turned / JUMP_RAD))
 
-    return _despike(seen_poses(pos, quat), distance, fps)
+    return _despike(seen_poses(pos, quat), distance, fps, JUMP_BLEND_S)
 
 
 def trusted_angles(angles: Floats, fps: float) -> Bools:
@@ -47,19 +46,28 @@ def trusted_angles(angles: Floats, fps: float) -> Bools:
     def distance(a: Ints, b: Ints) -> Floats:
         return np.abs((angles[a] - angles[b] + np.pi) % (2 * np.pi) - np.pi) / JUMP_RAD
 
-    return _despike(np.isfinite(angles), distance, fps)
+    # Caps really do snap open within one frame.
+    return _despike(np.isfinite(angles), distance, fps, blend_s=0.0)
 
 
 def seen_keypoints(keypoints: Floats) -> Bools:
     """False where a keypoint is NaN, or a tracker wrote one placeholder for the whole hand."""
-    return np.asarray(np.isfinite(keypoints).all((1, 2)) & (keypoints != keypoints[:, :1]).any((1, 2)))
+    collapsed = (keypoints == keypoints[:, :1]).all((1, 2))
+    return np.asarray(np.isfinite(keypoints).all((1, 2)) & ~collapsed & ~_placeholders(keypoints[:, 0]))
 
 
 def seen_poses(pos: Floats, quat: Floats) -> Bools:
-    return np.asarray(np.isfinite(pos).all(1) & np.isfinite(quat).all(1))
+    return np.asarray(np.isfinite(pos).all(1) & np.isfinite(quat).all(1) & ~_placeholders(pos))
 
 
-def _despike(seen: Bools, distance: Distance, fps: float) -> Bools:
+def _placeholders(pos: Floats) -> Bools:
+    """Frames exactly at the origin, in a track that otherwise never comes near it."""
+    radius = np.linalg.norm(pos, axis=1)
+    elsewhere = radius[radius > 0]
+    return np.asarray((radius == 0) & (len(elsewhere) > 0 and elsewhere.min() > DONIC_JUMP_M))
+
+
+def _despike(seen: Bools, distance: Distance, fps: float, blend_s: float) -> Bools:
     frames = np.flatnonzero(seen)
     for _ in range(DONIC_PASSES):
         kept = _without_spikes(frames, distance, fps)
@@ -69,7 +77,7 @@ def _despike(seen: Bools, distance: Distance, fps: float) -> Bools:
     trusted = np.zeros(len(seen), bool)
     trusted[frames] = True
     # A jump that never comes back may be the tracker catching up: leave room to glide across it.
-    reach = max(1, round(JUMP_BLEND_S * fps / 2))
+    reach = round(blend_s * fps / 2)
     for after in frames[_jumps(frames, distance, fps)]:
         trusted[max(after - reach, frames[0] + 1) : min(after + reach, frames[-1])] = False
     return trusted
@@ -81,9 +89,10 @@ def _jumps(frames: Ints, distance: Distance, fps: float) -> Ints:
         return np.zeros(0, np.int64)
     steps, elapsed = distance(frames[:-1], frames[1:]), np.diff(frames)
     # Noise does not shrink with the frame time, so the threshold stops shrinking at half.
-    large = steps > np.maximum(DONIC_FPS / fps, 0.5)
-    usual = median_filter(steps / elapsed, size=7, mode="mirror")
-    return np.flatnonzero(large & (steps > ABRUPT * usual * elapsed)) + 1
+    threshold = max(DONIC_FPS / fps, 0.5)
+    # The cap keeps a burst of wild frames from passing for the usual speed.
+    usual = np.minimum(median_filter(steps / elapsed, size=7, mode="mirror"), threshold)
+    return np.flatnonzero((steps > threshold) & (steps > ABRUPT * usual * elapsed)) + 1
 
 
 def _without_spikes(frames: Ints, distance: Distance, fps: float) -> Ints:
@@ -91,11 +100,9 @@ def _without_spikes(frames: Ints, distance: Distance, fps: float) -> Ints:
     edges = [0, *_jumps(frames, distance, fps), len(frames)]
     longest = max(LONGEST_SPIKE_S * fps, 1)
     keep = np.ones(len(frames), bool)
-    for index, (start, stop) in enumerate(pairwise(edges)):
-        if not keep[start:stop].all():
-            continue
-        if start == 0 or stop == len(frames):
-            # A good stretch at the start is followed by a spike, and the spike returns to it.
+    for index, start in enumerate(edges[1:-1], 1):
+        # The jump back from a spike starts no spike of its own.
+        if not keep[start - 1 : start + 1].all():
             continue
         for end in edges[index + 1 : -1]:
             if end - start > longest:

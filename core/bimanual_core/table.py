@@ -3,34 +3,42 @@
 import numpy as np
 import trimesh
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
-from scipy.spatial.transform import Rotation
 
 from bimanual_core.arrays import Bools, Floats
 from bimanual_core.demonstration import Demonstration, Table
-from bimanual_core.hinges import lineage
+from bimanual_core.resting import (
+    OFF_TABLE_M,
+    REST_HEIGHT_M,
+    assemblies,
+    hull_corners,
+    lowest_points,
+    rotation_matrices,
+    unaided,
+)
 
-REST_HEIGHT_M = 0.012
-"""How far off the table's height capture error may put an object that stands on it."""
 REST_S = 0.3
 LEVEL_M = 0.002
 """The lowest point of an object that stands or slides changes height by less than this in REST_S."""
-FOOT_M = 0.004
+FOOT_M = 0.012
+"""Capture error tilts a resting object, so all of it this near its lowest point may come to touch the table."""
 GRAZE_M = 0.01
 """A keypoint less deep than this may belong to a hand that lies on the table."""
 MARGINS_M = np.array([0.005, 0.01, 0.02, 0.03, 0.045, 0.06, 0.08, 0.1, 0.125, 0.15])
 YAWS = 30
 FLESH_M = np.array([0.03] + [0.025, 0.015, 0.015, 0.015] * 5)
+OBJECT_CLEARANCE_M = 0.01
 SURFACE_POINTS = 300
+MAX_CORNERS = 3000
 
 
 def infer_table(demo: Demonstration) -> Table:
     """The roomiest rectangle that holds every resting place and keeps out of the way. Takes a cleaned clip."""
-    turns = [Rotation.from_quat(np.array(q), scalar_first=True).as_matrix() for q in demo.object_quat.swapaxes(0, 1)]
+    turns = rotation_matrices(demo.object_quat)
     feet, sunk = _feet_and_sunk_points(demo, turns)
     deep, grazing = _hands_in_slab(demo)
     deep = np.vstack([deep, sunk])
     # Yaws count from an object's own axis, so that the answer turns with the world.
-    axis = turns[0][0][:, np.argmax(np.abs(turns[0][0][2]) < 0.6)]
+    axis = turns[0, 0, :, np.argmax(np.abs(turns[0, 0, 2]) < 0.6)]
     yaws = np.arctan2(axis[1], axis[0]) + np.arange(YAWS) * np.pi / 2 / YAWS
     fits = [_fit(yaw, feet, deep, grazing) for yaw in yaws]
     best = int(np.argmax(np.round([score for score, _ in fits], 6)))
@@ -77,28 +85,33 @@ def _hands_in_slab(demo: Demonstration) -> tuple[Floats, Floats]:
     return discs[within & (depth > GRAZE_M)], discs[within & (depth <= GRAZE_M)]
 
 
-def _feet_and_sunk_points(demo: Demonstration, turns: list[Floats]) -> tuple[Floats, Floats]:
+def _feet_and_sunk_points(demo: Demonstration, turns: Floats) -> tuple[Floats, Floats]:
     """Points (x, y) that objects stand on, and discs where their surfaces are inside the slab's height."""
-    meshes = [trimesh.Trimesh(part.vertices, part.faces, process=False) for part in demo.objects]
-    corners = [np.asarray(mesh.convex_hull.vertices) for mesh in meshes]
     pos = demo.object_pos - [0, 0, demo.table_height]
-    lowest = np.array([(turns[k][:, 2] @ corners[k].T).min(1) + pos[:, k, 2] for k in range(len(meshes))])
-    roots = np.array([lineage(demo.parents, k)[-1] for k in range(len(meshes))])
-    feet, sunk = [np.zeros((0, 2))], [np.zeros((0, 3))]
-    for k, mesh in enumerate(meshes):
-        bottom = lowest[roots == roots[k]].min(0)
-        resting = _resting(bottom, demo.fps)
-        frames = _thinned(resting, demo.fps)
-        points = corners[k] @ turns[k][frames].swapaxes(1, 2) + pos[frames, k, None]
-        feet.append(points[points[..., 2] < bottom[frames, None] + FOOT_M][:, :2])
-        below = lowest[k] < -REST_HEIGHT_M
-        surface = trimesh.sample.sample_surface(mesh, SURFACE_POINTS, seed=0)[0]
-        points = np.asarray(surface) @ turns[k][below].swapaxes(1, 2) + pos[below, k, None]
-        points = points[(points[..., 2] < 0) & (points[..., 2] > -Table.thickness)]
-        sunk.append(np.c_[points[:, :2], np.full(len(points), 0.01)])
+    lowest = lowest_points(demo.objects, pos, demo.object_quat)
+
+    def placed(points: Floats, k: int, frames: Bools) -> Floats:
+        return np.asarray(points @ turns[frames, k].swapaxes(1, 2) + pos[frames, k, None])
+
+    feet, sunk = [], []
+    for parts in assemblies(demo):
+        bottom = lowest[:, parts].min(1)
+        alone = unaided(demo, parts) & (np.abs(bottom) < OFF_TABLE_M)
+        resting = _thinned(alone | _resting(bottom, demo.fps), demo.fps)
+        for k in parts:
+            part = demo.objects[k]
+            corners = hull_corners(part)
+            points = placed(corners[:: 1 + len(corners) // MAX_CORNERS], k, resting)
+            feet.append(points[points[..., 2] < bottom[resting, None] + FOOT_M][:, :2])
+            mesh = trimesh.Trimesh(part.vertices, part.faces, process=False)
+            surface = np.asarray(trimesh.sample.sample_surface(mesh, SURFACE_POINTS, seed=0)[0])
+            points = placed(surface, k, (lowest[:, k] < -REST_HEIGHT_M) & ~alone)
+            points = points[(points[..., 2] < 0) & (points[..., 2] > -Table.thickness)]
+            sunk.append(np.c_[points[:, :2], np.full(len(points), OBJECT_CLEARANCE_M)])
     if not any(map(len, feet)):
         # Nothing ever rests. Put the table below the object that starts lowest.
-        feet.append(demo.object_pos[:1, lowest[:, 0].argmin(), :2])
+        k = int(lowest[0].argmin())
+        feet.append((turns[0, k] @ demo.objects[k].center_of_mass + pos[0, k])[None, :2])
     return np.vstack(feet), np.vstack(sunk)
 
 
