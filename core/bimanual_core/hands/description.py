@@ -43,9 +43,9 @@ def load_hand(name_or_path: str | Path, side: str) -> HandModel:
     return hand_from_dict(content["hands"][side], path)
 
 
-def save_hands(hands: Iterable[HandModel], path: Path) -> None:
-    """Write the sides of one hand, atomically."""
-    text = _layout({"format": FORMAT, "hands": {hand.side: hand_to_dict(hand) for hand in hands}})
+def save_hands(hands: Iterable[HandModel], path: Path, notes: str = "") -> None:
+    """Write the sides of one hand, atomically. `notes` tells a reader where its figures come from."""
+    text = _layout({"format": FORMAT, "notes": notes, "hands": {hand.side: hand_to_dict(hand) for hand in hands}})
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
