@@ -1,0 +1,1 @@
+"""Search for controls that reproduce a Reference in physics."""

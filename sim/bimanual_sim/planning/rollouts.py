@@ -1,0 +1,157 @@
+"""Many short closed-loop rollouts, on threads. A rollout's result depends on its own inputs alone."""
+
+from concurrent.futures import ThreadPoolExecutor
+from types import TracebackType
+from typing import NamedTuple, Self
+
+import mujoco
+import numpy as np
+
+from bimanual_core.arrays import Floats
+from bimanual_core.compiled import kernel
+from bimanual_core.distance_field import DistanceFields
+from bimanual_core.metrics import LOST_HINGE_RAD, LOST_POSITION_M, LOST_ROTATION_RAD
+from bimanual_core.reference import Reference
+from bimanual_core.spatial import add_scaled, dot, norm, quaternion, subtract, turn_between, vector
+from bimanual_sim.planning.controller import set_targets
+from bimanual_sim.planning.gains import Gains
+from bimanual_sim.planning.grip import Grip, grip_torques, new_grip, object_rates
+from bimanual_sim.planning.physics import World, mj_step1, mj_step2, view
+from bimanual_sim.planning.task import WRIST_RESIDUALS, Layout, Task, build_task, scene_layout
+from bimanual_sim.scene import Scene
+
+LOST = 0.97 * np.array([LOST_POSITION_M, LOST_ROTATION_RAD, LOST_HINGE_RAD])
+"""Just inside the verdict's limits, as the cleaned motion differs a little from the clip's."""
+NEVER_LOST = np.full(3, np.inf)
+SAFE_SPEED = 0.9
+"""Share of a joint's top speed beyond which a rollout pays."""
+
+
+class Batch(NamedTuple):
+    """P rollouts of the same steps."""
+
+    state: Floats
+    """(P, ...) the simulator's state, the controller's memory, and last the three errors. Advanced in place."""
+    knots: Floats
+    """(P, knots, R) residuals, spread evenly from before the first step to the last."""
+    ctrl: Floats
+    """(P, steps, nu)"""
+    cost: Floats
+    """(P,) mean over the steps. Infinite for a rollout that was lost, which stops there."""
+
+
+@kernel
+def _copy(source: Floats, target: Floats) -> None:
+    for i in range(min(len(source), len(target))):
+        target[i] = source[i]
+
+
+@kernel
+def _score(world: World, layout: Layout, task: Task, gains: Gains, step: int, errors: Floats) -> float:
+    """The cost of the objects' errors and of fast fingers. Fills the worst position, rotation and hinge error."""
+    cost, ahead = 0.0, gains.foresight_s
+    errors[0] = errors[1] = errors[2] = 0.0
+    for k in range(len(layout.object_body)):
+        body, pose, parent = layout.object_body[k], task.pose[step, k], layout.object_parent[k]
+        if parent >= 0:
+            error = world.qpos[layout.hinge_qpos[k]] - task.hinge[step, k, 0]
+            coming = error + ahead * (world.qvel[layout.body_dof[body]] - task.hinge[step, k, 1])
+            cost += gains.hinge_cost * (error**2 + coming**2) / 2
+            errors[2] = max(errors[2], abs(error))
+            continue
+        velocity, spin = object_rates(world, layout, body)
+        astray = subtract(vector(world.xpos[body], 0), vector(pose, 0))
+        askew = turn_between(quaternion(pose, 3), quaternion(world.xquat[body], 0))
+        errors[0], errors[1] = max(errors[0], norm(astray)), max(errors[1], norm(askew))
+        coming_astray = add_scaled(astray, subtract(velocity, vector(task.rates[step, k], 0)), ahead)
+        coming_askew = add_scaled(askew, subtract(spin, vector(task.rates[step, k], 3)), ahead)
+        cost += gains.position_cost * (dot(astray, astray) + dot(coming_astray, coming_astray)) / 2
+        cost += gains.rotation_cost * (dot(askew, askew) + dot(coming_askew, coming_askew)) / 2
+    for dof in range(layout.first_object_dof):
+        excess = abs(world.qvel[dof]) / layout.max_speed[dof] - SAFE_SPEED
+        cost += gains.speed_cost * min(max(excess / (1.0 - SAFE_SPEED), 0.0), 2.0)
+    return cost
+
+
+@kernel
+def _advance(
+    world: World,
+    layout: Layout,
+    task: Task,
+    fields: DistanceFields,
+    gains: Gains,
+    grip: Grip,
+    residual: Floats,
+    batch: Batch,
+    start: int,
+    limits: Floats,
+    first: int,
+    stride: int,
+) -> None:
+    nq, nv, steps, spans = len(world.qpos), len(world.qvel), batch.ctrl.shape[1], batch.knots.shape[1] - 1
+    for p in range(first, len(batch.state), stride):
+        state = batch.state[p]
+        qpos, qvel, warmstart = state[:nq], state[nq : nq + nv], state[nq + nv : nq + 2 * nv]
+        torque, dual = state[nq + 2 * nv : nq + 2 * nv + layout.first_object_dof], state[nq + 2 * nv + layout.first_object_dof : nq + 3 * nv]
+        _copy(qpos, world.qpos)
+        _copy(qvel, world.qvel)
+        _copy(warmstart, world.qacc_warmstart)
+        total, errors = 0.0, state[len(state) - 3 :]
+        for i in range(steps):
+            place = (i + 1) * spans / steps
+            knot = min(int(place), spans - 1)
+            for r in range(len(residual)):
+                residual[r] = batch.knots[p, knot, r] + (place - knot) * (batch.knots[p, knot + 1, r] - batch.knots[p, knot, r])
+            mj_step1(world.model, world.data)
+            total += _score(world, layout, task, gains, start + i, errors)
+            total += grip_torques(world, layout, task, fields, gains, grip, start + i, residual, dual)
+            if not (errors[0] <= limits[0] and errors[1] <= limits[1] and errors[2] <= limits[2] and total < np.inf):
+                total = np.inf
+                break
+            set_targets(world, layout, task, gains, grip, start + i, residual, state[nq + 3 * nv :], torque)
+            _copy(world.ctrl, batch.ctrl[p, i])
+            mj_step2(world.model, world.data)
+        _copy(world.qpos, qpos)
+        _copy(world.qvel, qvel)
+        _copy(world.qacc_warmstart, warmstart)
+        batch.cost[p] = total / steps
+
+
+class Rollouts:
+    """One scene and its task, with a simulation for each thread. Use it as a context manager."""
+
+    def __init__(self, scene: Scene, reference: Reference, fields: DistanceFields, threads: int = 1) -> None:
+        self.scene, self.reference, self.fields = scene, reference, fields
+        self.layout = scene_layout(scene, reference)
+        self.task = build_task(scene, self.layout, reference, fields)
+        self.steps = len(self.task.pose) - 1
+        self.residuals = len(reference.hands) * (WRIST_RESIDUALS + self.layout.joints + 5)
+        self.first_state = np.r_[scene.qpos0, np.zeros(3 * scene.model.nv + 6 * len(reference.hands) + 3)]
+        self.steps_taken = 0
+        self._data = [mujoco.MjData(scene.model) for _ in range(threads)]
+        self._lanes = [(view(scene.model, data), new_grip(self.layout), np.zeros(self.residuals)) for data in self._data]
+        self._pool = ThreadPoolExecutor(threads)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._pool.shutdown()
+
+    def run(self, states: Floats, knots: Floats, start: int, steps: int, gains: Gains, limits: Floats) -> Batch:
+        """Advance copies of `states` from step `start`. `limits` are the position, rotation and hinge errors allowed."""
+        count = len(states)
+        ctrl = np.zeros((count, min(steps, self.steps - start), self.scene.model.nu))
+        batch = Batch(np.array(states, order="C"), np.ascontiguousarray(knots), ctrl, np.empty(count))
+        stride = min(count, len(self._lanes))
+
+        def advance(lane: int) -> None:
+            world, grip, residual = self._lanes[lane]
+            _advance(world, self.layout, self.task, self.fields, gains, grip, residual, batch, start, limits, lane, stride)
+
+        others = [self._pool.submit(advance, lane) for lane in range(1, stride)]
+        advance(0)
+        for other in others:
+            other.result()
+        self.steps_taken += ctrl.shape[0] * ctrl.shape[1]
+        return batch
