@@ -30,7 +30,7 @@ def fit_segment(skin: Skin, weights: Floats, along: Floats, max_radius: float = 
     center = skin.points.mean(0)
     reach = (skin.points - center) @ along
     start = np.r_[center + along * reach.min() / 2, center + along * reach.max() / 2, _MIN_RADIUS_M]
-    return _refine(start[None], skin, weights, max_radius)[0][0]
+    return _refine(start[None], skin, weights, max_radius)[0].ravel()
 
 
 def fit_palm(skin: Skin, weights: Floats, bones: Floats, most: int) -> Floats:

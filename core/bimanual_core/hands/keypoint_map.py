@@ -54,7 +54,7 @@ def read_keypoint_map(path: Path, root: Path) -> list[KeypointMap]:
         if not _table(content["urdf"], "urdf", SIDES):
             raise ValueError("urdf names neither a left nor a right file")
         return [_parse(_for_side(content, side), side, path, root) for side in SIDES if side in content["urdf"]]
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         raise InputError(path, str(error), _REMEDY) from error
 
 
@@ -109,7 +109,7 @@ def _point(entry: object, name: str) -> Point:
 
 def _table(value: object, name: str, keys: Collection[str] = (), required: Collection[str] = ()) -> dict[str, Any]:
     if not isinstance(value, dict):
-        raise ValueError(f"{name} must be a table{' of ' if keys else ''}{', '.join(keys)}, not {value!r}")
+        raise TypeError(f"{name} must be a table{' of ' if keys else ''}{', '.join(keys)}, not {value!r}")
     if keys and (unknown := [key for key in value if key not in keys]):
         raise ValueError(f"{name} has the unknown key '{unknown[0]}' (valid: {', '.join(keys)})")
     if missing := [key for key in required if key not in value]:
@@ -119,7 +119,7 @@ def _table(value: object, name: str, keys: Collection[str] = (), required: Colle
 
 def _text(value: object, name: str) -> str:
     if not isinstance(value, str):
-        raise ValueError(f"{name} must be a string, not {value!r}")
+        raise TypeError(f"{name} must be a string, not {value!r}")
     return value
 
 
