@@ -12,7 +12,7 @@ import numpy as np
 from bimanual_core.arrays import Floats, Ints
 from bimanual_core.cache import cache_folder
 
-_METHOD = b"1"
+_METHOD = b"2"
 """Part of every cache key. Change it whenever the decomposition's results change."""
 
 
@@ -24,11 +24,9 @@ def convex_pieces(vertices: Floats, faces: Ints) -> list[Floats]:
     entry = cache_folder() / "convex" / f"{key[:32]}.npz"
     pieces = _read(entry)
     if pieces is None:
-        import vhacdx
+        from bimanual_core.decomposition import decompose  # Numba and SciPy are slow to import.
 
-        cells = np.column_stack([np.full(len(faces), 3), faces]).astype(np.uint32).ravel()
-        hulls = vhacdx.compute_vhacd(vertices, cells, maxConvexHulls=16, resolution=100000, asyncACD=False)
-        pieces = [np.array(points, dtype=np.float64) for points, _ in hulls]
+        pieces = decompose(vertices, faces)
         with contextlib.suppress(OSError):  # A read-only or full cache only costs time.
             _write(entry, pieces)
     return pieces
