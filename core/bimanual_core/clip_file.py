@@ -22,7 +22,7 @@ from bimanual_core.upright import table_height
 
 OUT_OF_REACH_M = 0.5
 ROOM_M = 10.0
-CHECK_FPS = 30.0
+CHECK_FPS = 50.0
 
 
 def load_demonstration(folder: Path | str) -> Demonstration:

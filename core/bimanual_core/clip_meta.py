@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -27,7 +28,7 @@ class HingeEntry(msgspec.Struct):
     friction_nm: Annotated[float, msgspec.Meta(ge=0, le=1e3)] | None = None
 
 
-class ObjectEntry(msgspec.Struct, omit_defaults=True):
+class ObjectEntry(msgspec.Struct):
     name: Text
     mesh: Text
     mass_kg: Annotated[float, msgspec.Meta(gt=0, le=1e9)] | None = None
@@ -54,7 +55,7 @@ def read_meta(path: Path) -> ClipMeta:
         _check_spelling(path, written, ObjectEntry)
         if names.count(entry.name) > 1:
             raise InputError(path, f"two objects are named {entry.name!r}", "Give each its own name")
-        if entry.name == "world" or not entry.name.isprintable():
+        if entry.name == "world" or any(unicodedata.category(letter) in ("Cc", "Cs", "Cn") for letter in entry.name):
             raise InputError(path, f"{entry.name!r} cannot name a body in MuJoCo", "Rename the object")
         if entry.hinge:
             _check_spelling(path, written["hinge"], HingeEntry)

@@ -87,7 +87,7 @@ def _mass_properties(entry: ObjectEntry, mesh: trimesh.Trimesh, meta_path: Path)
         sound = 0 < shape.volume <= 1.001 * hull.volume and (np.abs(shape.center_mass) <= mesh.extents / 2).all()
     solid = shape if sound else hull
     mass = entry.mass_kg or max(DENSITY * float(solid.volume), LEAST_MASS_KG)
-    if mass > max(MAX_DENSITY * hull.volume, 0.1):
+    if mass > max(MAX_DENSITY * hull.volume, 1.0):
         cause = f"mass_kg of {entry.name!r} is {mass:g}, which makes it denser than any metal"
         raise InputError(meta_path, cause, "Give it in kilograms, not grams")
     center = np.array(entry.center_of_mass or solid.center_mass + middle)

@@ -70,7 +70,7 @@ def _placeholders(pos: Floats) -> Bools:
 def _despike(seen: Bools, distance: Distance, fps: float, blend_s: float) -> Bools:
     frames = np.flatnonzero(seen)
     for _ in range(DONIC_PASSES):
-        kept = _without_spikes(frames, distance, fps)
+        kept = _without_loose_ends(_without_spikes(frames, distance, fps), distance, fps)
         if len(kept) == len(frames):
             break
         frames = kept
@@ -96,7 +96,7 @@ def _jumps(frames: Ints, distance: Distance, fps: float) -> Ints:
 
 
 def _without_spikes(frames: Ints, distance: Distance, fps: float) -> Ints:
-    """Drops each brief stretch that jumps away and comes back, or that a jump parts from the clip's body."""
+    """Drops each brief stretch that jumps away and comes back."""
     edges = [0, *_jumps(frames, distance, fps), len(frames)]
     longest = max(LONGEST_SPIKE_S * fps, 1)
     keep = np.ones(len(frames), bool)
@@ -111,8 +111,11 @@ def _without_spikes(frames: Ints, distance: Distance, fps: float) -> Ints:
             if across < 0.75 * max(away, back):
                 keep[start:end] = False
                 break
-    if keep.all():
-        for start, stop in ((0, edges[1]), (edges[-2], len(frames))):
-            if stop - start <= min(longest, len(frames) / 4):
-                keep[start:stop] = False
     return frames[keep]
+
+
+def _without_loose_ends(frames: Ints, distance: Distance, fps: float) -> Ints:
+    """Drops a brief start or end that a jump parts from the body of the clip."""
+    jumps, longest = _jumps(frames, distance, fps), min(max(LONGEST_SPIKE_S * fps, 1), len(frames) / 4)
+    start = jumps[jumps <= longest].max(initial=0)
+    return frames[start : jumps[jumps >= len(frames) - longest].min(initial=len(frames))]

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 
@@ -45,8 +46,9 @@ def load_execution(folder: Path | str) -> Execution:
     check_version(folder / "execution.json", summary, VERSION)
     reference = load_reference(folder / "reference.npz")
     check_file(folder / "scene.xml", MAX_ARRAYS_MB)
-    with parsing(folder / "scene.xml", "UTF-8 text"):
+    with parsing(folder / "scene.xml", "a MuJoCo scene"):
         scene = (folder / "scene.xml").read_bytes().decode()
+        ElementTree.fromstring(scene)
     controls = read_arrays(folder / "controls.npz")
     with parsing(folder / "controls.npz", "a run's controls"):
         (steps, _), (width,) = controls["ctrl"].shape, controls["qpos0"].shape

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import trimesh
+from numpy.typing import NDArray
 
 from bimanual_core.arrays import Floats, Ints
 from bimanual_core.errors import InputError
@@ -16,6 +17,7 @@ MAX_MESH_MB = 100
 SIZE_M = (0.003, 2.5)
 """The limits of a mesh's longest side."""
 THINNEST_M = 1e-5
+USED_VERTICES = 0.9
 
 
 def load_mesh(path: Path) -> trimesh.Trimesh:
@@ -35,21 +37,28 @@ def load_mesh(path: Path) -> trimesh.Trimesh:
         if not np.isfinite(triangles).all():
             raise ValueError("a vertex is not finite")
         mesh = _canonical(triangles)
-        # Text formats cut among their faces still parse. What gives them away is a hole and an unfinished line.
-        text = kind == "obj" or (kind == "ply" and b"format ascii" in content[:40])
-        if text and not content.endswith((b"\n", b"\r")) and not mesh.is_watertight:
-            raise ValueError("the surface is open and the last line is unfinished")
+        if _looks_cut(kind, content, loaded) and not mesh.is_watertight:
+            raise ValueError("the surface is open, and the file ends before its faces do")
     _check_size(path, mesh)
     # About its own centre, an open surface's volume still has the right sign.
-    centred = trimesh.Trimesh(mesh.vertices - mesh.vertices.mean(0), mesh.faces, process=False)
-    return _canonical(triangles[:, ::-1]) if np.linalg.det(centred.triangles).sum() < 0 else mesh
+    inside_out = np.linalg.det(mesh.triangles - mesh.vertices.mean(0)).sum() < 0
+    return _canonical(triangles[:, ::-1]) if inside_out else mesh
 
 
 def save_mesh(vertices: Floats, faces: Ints, path: Path) -> None:
     trimesh.Trimesh(vertices, faces, process=False).export(path)
 
 
-def _canonical(triangles: np.ndarray) -> trimesh.Trimesh:
+def _looks_cut(kind: str, content: bytes, loaded: trimesh.Trimesh) -> bool:
+    """Text that is cut among its faces still parses. An unfinished line or many unused vertices give it away."""
+    last_line = content[content.rfind(b"\n") + 1 :].strip()
+    unfinished = bool(last_line) and not last_line.startswith(b"#")
+    if kind == "obj":
+        return unfinished or len(np.unique(loaded.faces)) < USED_VERTICES * content.count(b"\nv ")
+    return kind == "ply" and b"format ascii" in content[:40] and unfinished
+
+
+def _canonical(triangles: NDArray[np.float32]) -> trimesh.Trimesh:
     """Joins and sorts vertices and faces, in the single precision that every format can hold."""
     vertices, index = np.unique(triangles.reshape(-1, 3) + 0.0, axis=0, return_inverse=True)
     faces = index.reshape(-1, 3)

@@ -97,7 +97,7 @@ def lost(errors: TrackingErrors) -> Bools:
 
 
 def tracking_failure(reference: Reference, rollout: Rollout) -> Failure | None:
-    """None when every object is within the LOST limits at every step, and the worst within the MEAN limits on average."""
+    """None when the worst object is within the LOST limits at every step, and the MEAN limits on average."""
     demo, errors = reference.demonstration, tracking_errors(reference, rollout)
     for step, k in np.argwhere(lost(errors))[:1]:
         cause = cause_of_loss(demo, rollout, k, *wanted_poses(demo, errors.time[: step + 1]))

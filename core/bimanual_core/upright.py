@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from bimanual_core.arrays import Floats
+from bimanual_core.arrays import Bools, Floats
 from bimanual_core.demonstration import Demonstration
 from bimanual_core.errors import InputError
 from bimanual_core.resting import (
@@ -20,68 +20,71 @@ from bimanual_core.resting import (
 )
 
 Y_UP = np.array([0.0, 1.0, 0.0])
-MAX_TILT_RAD = 0.3
-MAX_STEP_M = 0.02
-MAX_DIP_M = 0.1
-"""Limits of what real captures show: tilt off a face to stand on, the step between rests, the dip below them."""
+MAX_TILT_RAD, MAX_STEP_M, MAX_DIP_M = 0.2, 0.015, 0.07
+"""Beyond what real captures show: a rest's tilt off a face to stand on, the step between rests, the dip below them."""
+CLEARLY = 2.5
+FAR_M = 2.0
 _TURN_IT = "Turn the motion so that z is up: (x, y, z) becomes (x, -z, y)"
 
 
 def table_height(demo: Demonstration, stated: float | None, folder: Path) -> float:
     """The table's height for a cleaned clip. Raises InputError where the motion contradicts it, or z being up."""
-    wholes = assemblies(demo)
-    stills = np.array([still(demo, parts) for parts in wholes]).T
-    alone = np.array([unaided(demo, parts) for parts in wholes]).T
-
-    def bottoms(up: Floats) -> Floats:
-        lowest = lowest_points(demo.objects, demo.object_pos, demo.object_quat, up)
-        return np.array([lowest[:, parts].min(1) for parts in wholes]).T
-
-    def stands_at(height: float, bottom: Floats) -> bool:
+    stills = np.array([still(demo, parts) for parts in assemblies(demo)]).T
+    alone = np.array([unaided(demo, parts) for parts in assemblies(demo)]).T
+    z, y = _bottoms(demo, UP), _bottoms(demo, Y_UP)
+    on_z = on_y = False
+    if stated is not None:
         # What is left alone is the better witness: a held object can pause at any height.
-        witnesses = bottom[alone] if alone.any() else bottom[stills]
-        return bool((np.abs(witnesses - height) < REST_HEIGHT_M).any())
-
-    def doubt(up: Floats, bottom: Floats) -> float:
-        """Over 1 where the objects could not have stood as they do with this direction up."""
-        worst = 0.0
-        for parts, heights, rests in zip(wholes, bottom.T, stills.T, strict=True):
-            if rests[0]:
-                step = abs(heights[-1] - heights[0]) if rests[-1] and len(wholes) == 1 else 0.0
-                dip = bottom[0].min() - heights.min()
-                worst = max(worst, step / MAX_STEP_M, dip / MAX_DIP_M, _tilt(demo, parts, up) / MAX_TILT_RAD)
-        return worst
-
-    z, y = bottoms(UP), bottoms(Y_UP)
-    if stated is not None and stands_at(stated, y) and not stands_at(stated, z):
+        witnesses = alone if alone.any() else stills
+        on_z, on_y = (bool((np.abs(bottoms[witnesses] - stated) < REST_HEIGHT_M).any()) for bottoms in (z, y))
+    if on_y and not on_z:
         cause = f"the objects stand at y = {stated:.3f}, the table's height, so the world is y-up"
         raise InputError(folder / "clip.npz", cause, _TURN_IT)
-    vouched = stated is not None and stands_at(stated, z) and not stands_at(stated, y)
-    if not vouched and stills[0].any() and alone.any() and doubt(UP, z) > 1 and doubt(Y_UP, y) < 0.5:
+    if (on_y or not on_z) and _doubt(demo, UP, z, alone) > max(1, CLEARLY * _doubt(demo, Y_UP, y, alone)):
         cause = "the objects stand and are lifted along y, not z, so the world is y-up"
         raise InputError(folder / "clip.npz", cause, f"{_TURN_IT}. If it is already, state table_height")
-    # An object that starts in the hand says nothing about the table until it is put down.
-    found = float(z[0].min())
-    if not alone[0, z[0].argmin()]:
-        rests = [*z[alone], *z[-1, stills[-1]]]
-        rests = [height for height in rests if height < found - REST_HEIGHT_M]
-        found = float(np.median(rests)) if rests else found
+    found, starts_alone = float(z[0].min()), alone[0, z[0].argmin()]
+    if not starts_alone:
+        # An object that starts in the hand says nothing about the table until it is put down.
+        rests = z[alone] if alone.any() else z[-1, stills[-1]]
+        rests = rests[rests < found - REST_HEIGHT_M]
+        found = float(np.median(rests)) if len(rests) else found
     if stated is None:
         return found
-    sunk = z[0].min() < stated - OFF_TABLE_M and alone[0, z[0].argmin()]
-    if sunk or (alone.any() and np.abs(z[alone] - stated).min() > OFF_TABLE_M) or abs(found - stated) > 2:
-        level = float(z[alone].min()) if alone.any() else found
+    adrift = alone.any() and np.abs(z[alone] - stated).min() > OFF_TABLE_M
+    if adrift or (starts_alone and found < stated - OFF_TABLE_M) or abs(found - stated) > FAR_M:
+        level = z[alone].min() if alone.any() else found
         cause = f"table_height is {stated:g}, but the objects stand at z = {level:.3f}"
         remedy = "Correct it or leave it out, and check that lengths are metres, z is up and quaternions are wxyz"
         raise InputError(folder / "meta.json", cause, remedy)
     return stated
 
 
-def _tilt(demo: Demonstration, parts: list[int], up: Floats) -> float:
-    """The angle in the first frame between down and the nearest face that a whole object could stand on."""
-    turns, masses = rotation_matrices(demo.object_quat[0]), [demo.objects[k].mass_kg for k in parts]
-    points = np.vstack([demo.objects[k].vertices @ turns[k].T + demo.object_pos[0, k] for k in parts])
-    centres = [turns[k] @ demo.objects[k].center_of_mass + demo.object_pos[0, k] for k in parts]
+def _bottoms(demo: Demonstration, up: Floats) -> Floats:
+    """(T, W) the height of each whole object's lowest point."""
+    lowest = lowest_points(demo.objects, demo.object_pos, demo.object_quat, up)
+    return np.array([lowest[:, parts].min(1) for parts in assemblies(demo)]).T
+
+
+def _doubt(demo: Demonstration, up: Floats, bottoms: Floats, alone: Bools) -> float:
+    """Over 1 where the objects could not have stood as they do with this direction up."""
+    if not alone.any():
+        return 0.0
+    wholes = assemblies(demo)
+    # One of several objects may be put down on another.
+    step = np.ptp(bottoms[alone]) if len(wholes) == 1 else 0.0
+    dip = bottoms[alone].min() - bottoms.min()
+    tilt = max(
+        _tilt(demo, parts, up, int(rests.argmax())) for parts, rests in zip(wholes, alone.T, strict=True) if rests.any()
+    )
+    return float(max(step / MAX_STEP_M, dip / MAX_DIP_M, tilt / MAX_TILT_RAD))
+
+
+def _tilt(demo: Demonstration, parts: list[int], up: Floats, frame: int) -> float:
+    """The angle between down and the nearest face that a whole object could stand on."""
+    turns, masses = rotation_matrices(demo.object_quat[frame]), [demo.objects[k].mass_kg for k in parts]
+    points = np.vstack([demo.objects[k].vertices @ turns[k].T + demo.object_pos[frame, k] for k in parts])
+    centres = [turns[k] @ demo.objects[k].center_of_mass + demo.object_pos[frame, k] for k in parts]
     hull = ConvexHull(points - np.average(centres, axis=0, weights=masses))
     normals, corners = hull.equations[:, :3], hull.points[hull.simplices]
     # A face bears the object when the centre of mass, now the origin, is on one side of all three edges.
