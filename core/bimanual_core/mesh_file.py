@@ -1,6 +1,7 @@
 """Reads and writes an object's mesh."""
 
 import io
+import logging
 import warnings
 from pathlib import Path
 
@@ -18,6 +19,9 @@ SIZE_M = (0.003, 2.5)
 """The limits of a mesh's longest side."""
 THINNEST_M = 1e-5
 USED_VERTICES = 0.9
+
+# With no handler, trimesh prints tracebacks for flaws that it recovers from.
+logging.getLogger("trimesh").addHandler(logging.NullHandler())
 
 
 def load_mesh(path: Path) -> trimesh.Trimesh:
