@@ -2,15 +2,15 @@
 
 import contextlib
 import hashlib
-import os
-import tempfile
 import zipfile
 from pathlib import Path
 
 import numpy as np
 
 from bimanual_core.arrays import Floats, Ints
+from bimanual_core.atomic import staged_file
 from bimanual_core.cache import cache_folder
+from bimanual_core.errors import InputError
 
 _METHOD = b"2"
 """Part of every cache key. Change it whenever the decomposition's results change."""
@@ -27,8 +27,8 @@ def convex_pieces(vertices: Floats, faces: Ints) -> list[Floats]:
         from bimanual_core.decomposition import decompose  # Numba and SciPy are slow to import.
 
         pieces = decompose(vertices, faces)
-        with contextlib.suppress(OSError):  # A read-only or full cache only costs time.
-            _write(entry, pieces)
+        with contextlib.suppress(InputError), staged_file(entry) as file:  # An unwritable cache only costs time.
+            np.savez(file, points=np.concatenate(pieces), starts=np.cumsum([len(piece) for piece in pieces])[:-1])
     return pieces
 
 
@@ -39,11 +39,3 @@ def _read(entry: Path) -> list[Floats] | None:
             return np.split(archive["points"], archive["starts"])
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
         return None
-
-
-def _write(entry: Path, pieces: list[Floats]) -> None:
-    entry.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=entry.parent) as folder:
-        draft = Path(folder, entry.name)
-        np.savez(draft, points=np.concatenate(pieces), starts=np.cumsum([len(piece) for piece in pieces])[:-1])
-        os.replace(draft, entry)
