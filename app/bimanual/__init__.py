@@ -1,1 +1,49 @@
-"""Turn a two-handed human demonstration into a robot trajectory that is proven in physics."""
+"""Turn a two-handed human demonstration into a robot trajectory that is proven in physics.
+
+Every command is a function here (docs/commands.md). Each is imported on first use, so that `--help` loads no NumPy.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from bimanual_core.errors import BimanualError, InputError
+
+if TYPE_CHECKING:
+    from bimanual.diagnosis import Check, doctor
+    from bimanual.results import Rejected, Result
+    from bimanual.transferring import demo, transfer, transfer_many
+    from bimanual.viewer import view
+    from bimanual_core.hands import add_hand
+
+__all__ = [
+    "BimanualError",
+    "Check",
+    "InputError",
+    "Rejected",
+    "Result",
+    "add_hand",
+    "demo",
+    "doctor",
+    "transfer",
+    "transfer_many",
+    "view",
+]
+
+_HOMES = {
+    "bimanual.diagnosis": ("Check", "doctor"),
+    "bimanual.results": ("Rejected", "Result"),
+    "bimanual.transferring": ("demo", "transfer", "transfer_many"),
+    "bimanual.viewer": ("view",),
+    "bimanual_core.hands": ("add_hand",),
+}
+
+
+def __getattr__(name: str) -> object:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(module), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

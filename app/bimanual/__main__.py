@@ -1,0 +1,7 @@
+"""`python -m bimanual`."""
+
+import sys
+
+from bimanual.cli import main
+
+sys.exit(main())

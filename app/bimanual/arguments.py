@@ -1,0 +1,61 @@
+"""The grammar of the command line. Options that are left out keep the defaults of the Python functions."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+
+def parser() -> argparse.ArgumentParser:
+    root = argparse.ArgumentParser(
+        prog="bimanual",
+        description="Turn a two-handed human demonstration into a robot trajectory that is proven in physics.",
+        epilog="Exit status: 0 for success, 1 when a task was attempted and failed, 2 for input that cannot be used.",
+    )
+    commands = root.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary, argument_default=argparse.SUPPRESS)
+        sub.add_argument("--json", action="store_true", default=False, help="print one JSON line for each result")
+        return sub
+
+    demo = command("demo", "Transfer a built-in, generated demonstration.")
+    demo.add_argument("name", nargs="?", metavar="NAME", help="tool (default), lift or lid")
+    _output(demo, "DIR", "the run goes to DIR/NAME_SEED and its clip to DIR/clips (default: runs)")
+    _transfer_options(demo)
+
+    transfer = command("transfer", "Turn keypoint clips into robot trajectories, and verify them.")
+    transfer.add_argument("clips", nargs="+", type=Path, metavar="CLIP", help="a folder with clip.npz and meta.json")
+    _output(transfer, "DIR", "each run goes to DIR/<clip name>", required=True)
+    _transfer_options(transfer)
+
+    view = command("view", "Show a clip, a reference or a run in 3D in the browser.")
+    view.add_argument("path", type=Path, metavar="PATH", help="a clip folder, a reference.npz or a run folder")
+    view.add_argument("--port", type=int, help="on 127.0.0.1; the next free one is used if it is taken (default: 8080)")
+    view.add_argument("--no-browser", dest="browser", action="store_false", help="only print the address")
+    _meshes(view)
+
+    command("doctor", "Say what is installed, what is missing and how to get it.")
+
+    add_hand = command("add-hand", "Describe a new robot hand from its URDF and a keypoint map.")
+    add_hand.add_argument("map_file", type=Path, metavar="MAP", help="the keypoint map, a TOML file")
+    _output(add_hand, "FILE", "the description to write, for --robot", required=True)
+    return root
+
+
+def _output(command: argparse.ArgumentParser, metavar: str, summary: str, **options: Any) -> None:
+    command.add_argument("-o", "--output", type=Path, metavar=metavar, help=summary, **options)
+
+
+def _meshes(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--meshes", type=Path, metavar="FOLDER", help="the hand maker's URDF and meshes, for looks")
+
+
+def _transfer_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--robot", metavar="R", help="wuji (default), xhand or a file from add-hand")
+    command.add_argument("--planner", metavar="P", help="default, plain (plain sampling) or none (replay only)")
+    command.add_argument("--retargeting", metavar="P", help="default, keypoints, donic or egomatrix")
+    command.add_argument("--seed", type=int, metavar="N", help="a seed always gives the same result (default: 0)")
+    command.add_argument("--threads", type=int, metavar="N", help="for the planner (default: the usable cores)")
+    _meshes(command)
+    command.add_argument("--no-video", dest="video", action="store_false", help="do not render video.mp4")
+    command.add_argument("--quiet", action="store_true", help="show no progress")
