@@ -125,8 +125,10 @@ class _Player:
                 mesh.position, mesh.wxyz = shape.pos[frame], shape.quat[frame]
 
     def _stop_when_dragged(self, event: viser.GuiEvent[viser.GuiSliderHandle[float]]) -> None:
-        if event.client is not None:
+        if event.client is not None and self._playing.value:
             self._playing.value = False  # type: ignore[misc]
+            # Updates still on their way would move the slider again, and viser sends only a value that differs.
+            self._time.value += 1e-6  # type: ignore[misc]
 
     def _add_switch(self, name: str, nodes: list[viser.SceneNodeHandle]) -> None:
         switch = self._server.gui.add_checkbox(name, initial_value=True)
