@@ -11,7 +11,7 @@ from bimanual_core.reference import NO_CONTACT
 
 FLESH_M = 0.007
 """Joint centres lie this far under the skin. Fingertips lie on it."""
-TOUCH_M = 0.013
+TOUCH_M = 0.009
 """Captured skin that holds an object is often this far from it."""
 SHORTEST_CONTACT_S = 0.06
 

@@ -28,7 +28,7 @@ OBJECT_FRICTION = (1.0, 0.01, 0.001)
 TABLE_FRICTION = (0.6, 0.005, 0.001)
 HAND_FRICTION = (0.5, 0.005, 0.001)
 
-OPTIONS = {"integrator": "discrete", "cone": "elliptic", "impratio": 10, "iterations": 20, "tolerance": 1e-5}
+OPTIONS = {"integrator": "discrete", "cone": "elliptic", "impratio": 10, "iterations": 20, "tolerance": 1e-3, "ls_iterations": 10}
 CONTACT = {"solref": (0.02, 1), "solimp": (0.95, 0.99, 0.002)}
 OBJECT_CONDIM = 4
 

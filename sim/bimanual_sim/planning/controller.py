@@ -6,11 +6,13 @@ The planner records these targets, so the result replays open loop with no contr
 from bimanual_core.arrays import Floats
 from bimanual_core.compiled import kernel
 from bimanual_core.spatial import (
+    Quaternion,
     Vector,
     add,
     add_scaled,
     clamp,
     compose,
+    dot,
     from_rotvec,
     invert,
     quaternion,
@@ -23,9 +25,9 @@ from bimanual_core.spatial import (
     vector,
 )
 from bimanual_sim.planning.gains import Gains
-from bimanual_sim.planning.grip import Grip, carried
+from bimanual_sim.planning.grip import Grip, carried, hand_clock
 from bimanual_sim.planning.physics import World
-from bimanual_sim.planning.task import WRIST_RESIDUALS, Layout, Task
+from bimanual_sim.planning.task import JOINTS, SHIFT, TURN, Layout, Task
 
 LONGEST_SHIFT_M, LONGEST_TURN_RAD = 0.08, 0.8
 
@@ -39,22 +41,44 @@ def _grasp_center(task: Task, step: int, hand: int) -> Vector:
 
 
 @kernel
+def _reference_wrist(task: Task, step: int, hand: int, own: int) -> tuple[Vector, Quaternion, Vector]:
+    """The wrist's position and orientation and the grasp's centre at step `own`, moved with the objects to `step`."""
+    center, shift, twist = _grasp_center(task, own, hand), (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)
+    for k in range(task.pose.shape[1]):
+        weight, then, now = task.anchor[own, hand, k], task.pose[own, k], task.pose[step, k]
+        turn = turn_between(quaternion(then, 3), quaternion(now, 3))
+        moved = add(vector(now, 0), rotate(from_rotvec(turn), subtract(center, vector(then, 0))))
+        shift, twist = add_scaled(shift, subtract(moved, center), weight), add_scaled(twist, turn, weight)
+    change, wrist = from_rotvec(twist), task.wrist[own, hand]
+    position = add(add(center, shift), rotate(change, subtract(vector(wrist, 0), center)))
+    return position, compose(change, quaternion(wrist, 3)), add(center, shift)
+
+
+@kernel
 def _update_offset(
-    world: World, layout: Layout, task: Task, gains: Gains, step: int, hand: int, hold: float, offset: Floats
-) -> None:
-    """A free hand goes to where the object really is. A gripping hand takes the object to where it should be."""
-    pivot, astray, askew = _grasp_center(task, step, hand), (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)
+    world: World, layout: Layout, task: Task, gains: Gains, grip: Grip, step: int, hand: int, own: int, pivot: Vector, offset: Floats
+) -> float:
+    """A free hand goes to where the object really is. A gripping hand takes the object to where it should be.
+
+    Returns the cost of the hand's distance from its place on the object, which is how far the grasp has slipped.
+    """
+    astray, askew = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)
     for k in range(len(layout.object_body)):
-        weight, turn = task.anchor[step, hand, k], quaternion(world.xquat[layout.object_body[k]], 0)
+        weight, turn = task.anchor[own, hand, k], quaternion(world.xquat[layout.object_body[k]], 0)
         astray = add_scaled(astray, subtract(carried(world, layout, task, step, k, pivot), pivot), weight)
         askew = add_scaled(askew, turn_between(quaternion(task.pose[step, k], 3), turn), weight)
-    gripping, dt = clamp(hold - 0.5, 0.0, 1.0), gains.feedback * layout.timestep
+    gripping, dt = clamp((grip.hold[hand] - 0.5) / gains.full_hold, 0.0, 1.0), gains.feedback * layout.timestep
     following = (1.0 - gripping) * gains.follow_rate * dt
     kept = 1.0 - following - gripping * gains.forget_rate * dt
-    shift = add_scaled(scale(vector(offset, 0), kept), astray, following - gripping * gains.correct_rate * dt)
-    twist = add_scaled(scale(vector(offset, 3), kept), askew, following - gripping * gains.correct_turn_rate * dt)
-    store(offset, 0, shorten(shift, LONGEST_SHIFT_M))
-    store(offset, 3, shorten(twist, LONGEST_TURN_RAD))
+    following *= 1.0 - clamp(grip.snag[hand], 0.0, 1.0)  # following an object that it drags would run away
+    shift_rate = gains.follow_share * following - gripping * gains.correct_rate * dt
+    twist_rate = gains.follow_turn_share * following - gripping * gains.correct_turn_rate * dt
+    shift = shorten(add_scaled(scale(vector(offset, 0), kept), astray, shift_rate), LONGEST_SHIFT_M)
+    twist = shorten(add_scaled(scale(vector(offset, 3), kept), askew, twist_rate), LONGEST_TURN_RAD)
+    store(offset, 0, shift)
+    store(offset, 3, twist)
+    slip, roll = scale(subtract(shift, astray), 1 / 0.02), scale(subtract(twist, askew), 1 / 0.2)
+    return gains.offset_cost * (dot(slip, slip) + dot(roll, roll))
 
 
 @kernel
@@ -68,20 +92,24 @@ def set_targets(
     residual: Floats,
     offsets: Floats,
     torque: Floats,
-) -> None:
-    """Write `world.ctrl`. `offsets` (6 a hand) and the filtered `torque` carry over from step to step."""
-    count, blend, ahead = layout.joints, layout.timestep / (layout.timestep + gains.force_lag_s), step + 1
+) -> float:
+    """Write `world.ctrl`, and return the cost of the hands' departure from the Reference.
+
+    `offsets` (6 a hand) and the filtered `torque` carry over from step to step.
+    """
+    count, blend, cost = layout.joints, layout.timestep / (layout.timestep + gains.force_lag_s), 0.0
     for dof in range(len(torque)):
         torque[dof] += blend * (gains.feedback * grip.torque[dof] - torque[dof])
     for hand in range(len(layout.palm_body)):
-        first, dof, extra = hand * (7 + count), hand * (6 + count), residual[hand * (WRIST_RESIDUALS + count + 5) :]
-        offset, rates, pivot = offsets[6 * hand :], task.wrist_rates[ahead, hand], _grasp_center(task, ahead, hand)
-        _update_offset(world, layout, task, gains, step, hand, grip.hold[hand], offset)
+        first, dof, extra = hand * (7 + count), hand * (6 + count), residual[hand * (JOINTS + count) :]
+        # The integrator is implicit, so targets are for the end of the step.
+        offset, own = offsets[6 * hand :], hand_clock(layout, task, step + 1, hand, residual)
+        position, facing, pivot = _reference_wrist(task, step + 1, hand, own)
+        cost += _update_offset(world, layout, task, gains, grip, step, hand, own, pivot, offset)
 
-        facing = quaternion(task.wrist[ahead, hand], 3)
-        twist = from_rotvec(add(vector(offset, 3), rotate(facing, vector(extra, 3))))
-        position = add(pivot, rotate(twist, subtract(vector(task.wrist[ahead, hand], 0), pivot)))
-        position = add(add(position, vector(offset, 0)), rotate(facing, vector(extra, 0)))
+        twist, rates = from_rotvec(add(vector(offset, 3), rotate(facing, vector(extra, TURN)))), task.wrist_rates[step + 1, hand]
+        position = add(pivot, rotate(twist, subtract(position, pivot)))
+        position = add(add(position, vector(offset, 0)), rotate(facing, vector(extra, SHIFT)))
         force = add_scaled(add(vector(torque, dof), vector(world.qfrc_bias, dof)), vector(rates, 0), layout.kv[dof])
         force = add_scaled(force, vector(rates, 6), layout.wrist_mass[hand])
         store(world.ctrl, first, add_scaled(position, force, 1.0 / layout.kp[dof]))
@@ -92,8 +120,12 @@ def set_targets(
         store(world.ctrl, first + 3, compose(facing, from_rotvec(scale(moment, 1.0 / layout.kp[dof]))))
 
         for j in range(count):
-            at, low, high = dof + 3 + j, layout.joint_range[hand, j, 0], layout.joint_range[hand, j, 1]
-            target = task.joints[ahead, hand, j] + extra[WRIST_RESIDUALS + j]
-            target += gains.finger_stiffness * (target - world.qpos[first + 7 + j])
-            push = torque[at] + world.qfrc_bias[at] + gains.finger_lead * layout.kv[at] * task.joint_speeds[ahead, hand, j]
-            world.ctrl[first + 7 + j] = clamp(target + push / layout.kp[at], low, high)
+            at, angle, span = dof + 3 + j, world.qpos[first + 7 + j], layout.joint_range[hand, j]
+            target = task.joints[own, hand, j] + extra[JOINTS + j]
+            stiffness = min(gains.finger_stiffness * layout.kp[at], gains.stiffest * layout.max_torque[at])
+            push = (stiffness - layout.kp[at]) * (target - angle) - gains.finger_damping * layout.kv[at] * world.qvel[at]
+            push = gains.feedback * push + torque[at] + world.qfrc_bias[at]
+            push += gains.finger_lead * layout.kv[at] * task.joint_speeds[own, hand, j]
+            world.ctrl[first + 7 + j] = clamp(target + push / layout.kp[at], span[0], span[1])
+            cost += gains.joint_cost * (task.joints[own, hand, j] - angle) ** 2 / count
+    return cost

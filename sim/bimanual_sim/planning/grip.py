@@ -34,11 +34,12 @@ from bimanual_core.spatial import (
 )
 from bimanual_sim.planning.gains import Gains
 from bimanual_sim.planning.physics import World
-from bimanual_sim.planning.task import WRIST_RESIDUALS, Layout, Task
+from bimanual_sim.planning.task import FORCES, JOINTS, LEAD, Layout, Task
 
 GRAVITY = 9.81
 DUAL_ITERATIONS = 6
 TABLE_CONE = 0.3
+SPARE_REACH_M = 0.025
 ALLOWED_OVERLAP_M = 0.004
 
 
@@ -51,6 +52,8 @@ class Grip(NamedTuple):
     inward: Floats
     share: Floats
     squeeze: Floats
+    cone: Floats
+    most: Floats
     force: Floats
     effect: Floats
     """(M, D, 3) the generalised force on the objects of a unit force at each contact."""
@@ -64,6 +67,8 @@ class Grip(NamedTuple):
     """(nv,)"""
     hold: Floats
     """(H,) how many links of each hand are on an object that it should touch."""
+    snag: Floats
+    """(H,) and how many on one that it should not."""
 
 
 def new_grip(layout: Layout) -> Grip:
@@ -75,6 +80,8 @@ def new_grip(layout: Layout) -> Grip:
         inward=np.zeros((contacts, 3)),
         share=np.zeros(contacts),
         squeeze=np.zeros(contacts),
+        cone=np.zeros(contacts),
+        most=np.zeros(contacts),
         force=np.zeros((contacts, 3)),
         effect=np.zeros((contacts, rows, 3)),
         wanted=np.zeros(rows),
@@ -84,6 +91,7 @@ def new_grip(layout: Layout) -> Grip:
         matrix=np.zeros((rows, rows)),
         torque=np.zeros(dofs),
         hold=np.zeros(len(layout.palm_body)),
+        snag=np.zeros(len(layout.palm_body)),
     )
 
 
@@ -100,6 +108,28 @@ def carried(world: World, layout: Layout, task: Task, step: int, k: int, point: 
     body, pose = layout.object_body[k], task.pose[step, k]
     local = rotate(invert(quaternion(pose, 3)), subtract(point, vector(pose, 0)))
     return add(vector(world.xpos[body], 0), rotate(quaternion(world.xquat[body], 0), local))
+
+
+@kernel
+def hand_clock(layout: Layout, task: Task, step: int, hand: int, residual: Floats) -> int:
+    """The step of the Reference whose grasp a hand takes. Running early or late keeps a grasp through a regrasp."""
+    lead = residual[hand * (JOINTS + layout.joints) + LEAD] / layout.timestep
+    return int(clamp(step + lead + 0.5, 0.0, len(task.pose) - 1.0))
+
+
+@kernel
+def _strength(world: World, layout: Layout, hand: int, body: int, point: Vector, inward: Vector) -> float:
+    """The hardest push along `inward` that the servos between the palm and a link can give."""
+    most, lever, dof = np.inf, _lever(world, layout, body, point), layout.body_dof[body]
+    first = hand * (6 + layout.joints) + 6
+    while dof >= first:
+        arm = dot(add(vector(world.cdof[dof], 3), cross(vector(world.cdof[dof], 0), lever)), inward)
+        angle, span = world.qpos[dof + hand + 1], layout.joint_range[hand, dof - first]
+        room, back = (span[1] - angle, angle - span[0]) if arm > 0.0 else (angle - span[0], span[1] - angle)
+        if back > 0.05:  # a joint that is pressed against its stop holds any load
+            most = min(most, min(layout.max_torque[dof], layout.kp[dof] * max(room, 0.1)) / (abs(arm) + 1e-6))
+        dof = layout.dof_parent[dof]
+    return most
 
 
 @kernel
@@ -139,21 +169,21 @@ def _find_contacts(
         hand, finger, geom = layout.capsule_hand[c], layout.capsule_finger[c], layout.capsule_geom[c]
         radius, center, frame = layout.capsule_size[c, 0], vector(world.geom_xpos[geom], 0), world.geom_xmat[geom]
         half = scale((frame[2], frame[5], frame[8]), layout.capsule_size[c, 1])
-        labelled, extra = -1, 0.0
+        labelled, extra, own = -1, 0.0, hand_clock(layout, task, step, hand, residual)
         if finger >= 0:
-            extra = residual[(hand + 1) * (WRIST_RESIDUALS + layout.joints + 5) - 5 + finger]
-            labelled = task.contact[step, hand, finger] if layout.capsule_is_tip[c] else -1
+            extra = residual[hand * (JOINTS + layout.joints) + FORCES + finger]
+            labelled = task.contact[own, hand, finger] if layout.capsule_is_tip[c] else -1
         gap, nearest, point, outward = 1.0, 0, zero, zero
         for k in range(len(layout.object_body)):
-            if task.anchor[step, hand, k] > 0.0:
+            if task.anchor[own, hand, k] > 0.0:
                 body = layout.object_body[k]
                 position, turn = vector(world.xpos[body], 0), quaternion(world.xquat[body], 0)
-                reach = 1.0 if k == labelled else radius + gains.touch_gap_m
+                reach = 1.0 if k == labelled else radius + (SPARE_REACH_M if layout.capsule_is_tip[c] else gains.touch_gap_m)
                 distance, at, normal = segment_distance(
                     fields, k, position, turn, subtract(center, half), add(center, half), reach
                 )
                 if k == labelled:
-                    astray = subtract(carried(world, layout, task, step, k, vector(task.tips[step, hand, finger], 0)), center)
+                    astray = subtract(carried(world, layout, task, own, k, vector(task.tips[own, hand, finger], 0)), center)
                     cost += gains.tip_cost * dot(astray, astray)
                     pull = max(gains.reach_n + extra, 0.0) * clamp((distance - radius) / gains.touch_gap_m, 0.0, 1.0)
                     force = add_scaled(scale(shorten(astray, 0.03), gains.tip_stiffness), normal, -pull)
@@ -161,7 +191,13 @@ def _find_contacts(
                 if distance - radius < gap:
                     gap, nearest, point, outward = distance - radius, k, add_scaled(at, normal, -radius), normal
         cost += gains.overlap_cost * max(-gap - ALLOWED_OVERLAP_M, 0.0) ** 2
-        share = clamp(1.3 * (1.0 - gap / gains.touch_gap_m), 0.0, 1.0) * task.touch[step, hand, nearest]
+        closeness, touch = clamp(1.3 * (1.0 - gap / gains.touch_gap_m), 0.0, 1.0), task.touch[own, hand, nearest]
+        share, push = closeness * touch, gains.avoid_n * closeness * (1.0 - touch)
+        if layout.capsule_is_tip[c] and labelled < 0 and gap < SPARE_REACH_M:
+            push -= max(gains.spare_reach_n + extra, 0.0) * touch * (1.0 - closeness)
+        if push != 0.0:
+            _apply(world, layout, grip, layout.capsule_body[c], point, scale(outward, push), zero)
+        grip.snag[hand] += (1.0 - touch) * clamp(1.0 - gap / 0.002, 0.0, 1.0)
         if share > 0.01:
             _set_contact(world, layout, grip, count, nearest, point, scale(outward, -1.0))
             squeeze = gains.squeeze_n + gains.squeeze_per_weight * GRAVITY * layout.object_mass[nearest]
@@ -169,6 +205,9 @@ def _find_contacts(
             tip = layout.capsule_is_tip[c]
             grip.body[count], grip.share[count] = layout.capsule_body[c], share * (1.0 if tip else gains.link_share)
             grip.squeeze[count] = share * squeeze * (1.0 if tip else gains.link_squeeze)
+            grip.cone[count] = gains.cone * clamp(1.0 - gap / gains.shear_gap_m, 0.0, 1.0)
+            strength = _strength(world, layout, hand, layout.capsule_body[c], point, scale(outward, -1.0))
+            grip.most[count] = min(gains.strength * strength, gains.most_force_n)
             grip.hold[hand] += share
             count += 1
     for k in range(len(layout.object_body)):
@@ -176,7 +215,7 @@ def _find_contacts(
         for foot in range(4 if count > 0 and task.support[step, k] > 0.01 else 0):
             offset = rotate(quaternion(world.xquat[body], 0), vector(task.feet[step, k, foot], 0))
             _set_contact(world, layout, grip, count, k, add(vector(world.xpos[body], 0), offset), (0.0, 0.0, 1.0))
-            grip.body[count], grip.share[count] = 0, 2.0 * task.support[step, k]
+            grip.body[count], grip.share[count], grip.cone[count] = 0, 2.0 * task.support[step, k], TABLE_CONE
             grip.squeeze[count] = task.support[step, k] * GRAVITY * layout.object_mass[k] / 4
             count += 1
     return count, cost
@@ -235,11 +274,11 @@ def _share_forces(gains: Gains, grip: Grip, count: int, dual: Floats) -> float:
             for a in range(rows):
                 force = add_scaled(force, vector(grip.effect[i, a], 0), grip.share[i] * dual[a])
             pressure = dot(force, inward)
-            shear, cone = add_scaled(force, inward, -pressure), gains.cone if grip.body[i] else TABLE_CONE
+            shear, cone = add_scaled(force, inward, -pressure), grip.cone[i]
             pressure += grip.squeeze[i]
             if norm(shear) > cone * pressure:
                 pressure = max((pressure + cone * norm(shear)) / (1.0 + cone**2), 0.0)
-            pressure = min(pressure, gains.most_force_n) if grip.body[i] else pressure
+            pressure = min(pressure, grip.most[i]) if grip.body[i] else pressure
             force = add_scaled(shorten(shear, cone * pressure), inward, pressure)
             store(grip.force[i], 0, force)
             for a in range(rows):
@@ -270,7 +309,7 @@ def grip_torques(
     for dof in range(len(grip.torque)):
         grip.torque[dof] = 0.0
     for hand in range(len(grip.hold)):
-        grip.hold[hand] = 0.0
+        grip.hold[hand] = grip.snag[hand] = 0.0
     count, cost = _find_contacts(world, layout, task, fields, gains, grip, step, residual)
     if gains.feedback == 0.0:
         return cost

@@ -7,6 +7,7 @@ import numpy as np
 from bimanual_core.arrays import Floats
 from bimanual_core.hand import HandModel
 from bimanual_core.reference import Reference
+from bimanual_sim.planning.task import FORCES
 
 
 class Noise(NamedTuple):
@@ -14,6 +15,7 @@ class Noise(NamedTuple):
 
     shift_m: float = 0.005
     turn_rad: float = 0.05
+    lead_s: float = 0.025
     joint_rad: float = 0.06
     curl_rad: float = 0.06
     """Shared by the joints of one finger, and again by the whole hand."""
@@ -26,10 +28,10 @@ def sample_noise(noise: Noise, rng: np.random.Generator, reference: Reference, c
     """(count, R) residuals, laid out as the controller reads them."""
     columns = []
     for model, scale in zip(reference.models.values(), hand_scale, strict=True):
-        wrist = rng.standard_normal((count, 6)) * np.repeat([noise.shift_m, noise.turn_rad], 3)
+        wrist = rng.standard_normal((count, FORCES)) * np.repeat([noise.shift_m, noise.turn_rad, noise.lead_s], [3, 3, 1])
         joints = noise.joint_rad * rng.standard_normal((count, len(model.joint_names)))
         joints += noise.curl_rad * _fingers_and_hand(rng, count) @ _curls(model)
-        sample = np.hstack([wrist, joints, noise.force_n * _fingers_and_hand(rng, count)])
+        sample = np.hstack([wrist, noise.force_n * _fingers_and_hand(rng, count), joints])
         columns.append(sample * scale * rng.lognormal(0.0, noise.spread, (count, 1)))
     return np.hstack(columns)
 

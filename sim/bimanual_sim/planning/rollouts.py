@@ -17,7 +17,7 @@ from bimanual_sim.planning.controller import set_targets
 from bimanual_sim.planning.gains import Gains
 from bimanual_sim.planning.grip import Grip, grip_torques, new_grip, object_rates
 from bimanual_sim.planning.physics import World, mj_step1, mj_step2, view
-from bimanual_sim.planning.task import WRIST_RESIDUALS, Layout, Task, build_task, scene_layout
+from bimanual_sim.planning.task import JOINTS, Layout, Task, build_task, scene_layout
 from bimanual_sim.scene import Scene
 
 LOST = 0.97 * np.array([LOST_POSITION_M, LOST_ROTATION_RAD, LOST_HINGE_RAD])
@@ -108,7 +108,7 @@ def _advance(
             if not (errors[0] <= limits[0] and errors[1] <= limits[1] and errors[2] <= limits[2] and total < np.inf):
                 total = np.inf
                 break
-            set_targets(world, layout, task, gains, grip, start + i, residual, state[nq + 3 * nv :], torque)
+            total += set_targets(world, layout, task, gains, grip, start + i, residual, state[nq + 3 * nv :], torque)
             _copy(world.ctrl, batch.ctrl[p, i])
             mj_step2(world.model, world.data)
         _copy(world.qpos, qpos)
@@ -125,7 +125,7 @@ class Rollouts:
         self.layout = scene_layout(scene, reference)
         self.task = build_task(scene, self.layout, reference, fields)
         self.steps = len(self.task.pose) - 1
-        self.residuals = len(reference.hands) * (WRIST_RESIDUALS + self.layout.joints + 5)
+        self.residuals = len(reference.hands) * (JOINTS + self.layout.joints)
         self.first_state = np.r_[scene.qpos0, np.zeros(3 * scene.model.nv + 6 * len(reference.hands) + 3)]
         self.steps_taken = 0
         self._data = [mujoco.MjData(scene.model) for _ in range(threads)]

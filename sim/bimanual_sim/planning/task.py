@@ -12,16 +12,19 @@ from bimanual_core.convex import convex_pieces
 from bimanual_core.distance_field import DistanceFields
 from bimanual_core.hinges import hinge_angles
 from bimanual_core.reference import Reference
-from bimanual_sim.contacts import TOUCH_M, skin_gaps
+from bimanual_sim.contacts import skin_gaps
 from bimanual_sim.retargeting import tip_capsules
 from bimanual_sim.scene import Scene, palm_name
 
 FOLLOW_WITHIN_M = (0.04, 0.12)
 """A hand this near an object is placed wholly relative to it, and this far not at all."""
+HAND_TOUCH_M = 0.007
 RESTING_M = 0.005
+TAKE_OVER_S = 0.18
 RATE_SMOOTHING_S = 0.025
-WRIST_RESIDUALS = 6
-"""A hand's residual is a shift and a turn in the palm's frame, then its joints, then five fingertip forces."""
+
+# A hand's residual: a shift and a turn in the palm's frame, a lead in seconds, five fingertip forces, the joints.
+SHIFT, TURN, LEAD, FORCES, JOINTS = 0, 3, 6, 7, 12
 
 
 class Layout(NamedTuple):
@@ -36,9 +39,10 @@ class Layout(NamedTuple):
     body_root: Ints
     palm_body: Ints
     kp: Floats
-    """Of each hand's degree of freedom, as are the next two."""
+    """Of each hand's degree of freedom, as are the next three."""
     kv: Floats
     max_speed: Floats
+    max_torque: Floats
     joint_range: Floats
     wrist_mass: Floats
     capsule_geom: Ints
@@ -117,6 +121,7 @@ def scene_layout(scene: Scene, reference: Reference) -> Layout:
         kp=-model.actuator_biasprm[drives, 1],
         kv=-model.actuator_biasprm[drives, 2],
         max_speed=np.concatenate([np.r_[np.full(6, np.inf), hand.max_speed] for hand in hands]),
+        max_torque=model.actuator_forcerange[drives, 1],
         joint_range=np.array([hand.joint_range for hand in hands]),
         wrist_mass=model.dof_M0[model.body_dofadr[palms]],
         capsule_size=np.ascontiguousarray(model.geom_size[geoms, :2]),
@@ -186,7 +191,7 @@ def _engagement(gaps: Floats, fps: float) -> tuple[Floats, Floats]:
     share = np.exp(-np.clip(gaps[..., 1:], 0.005, 1) / 0.005).sum(-1) ** 2
     anchor = gaussian_filter1d(near * share / share.sum(-1, keepdims=True), 0.05 * fps, axis=0, mode="nearest")
     window = 2 * round(0.04 * fps) + 1
-    touching = minimum_filter1d(maximum_filter1d(1.0 * (nearest < TOUCH_M), window, axis=0), window, axis=0)
+    touching = minimum_filter1d(maximum_filter1d(1.0 * (nearest < HAND_TOUCH_M), window, axis=0), window, axis=0)
     return anchor, gaussian_filter1d(touching, 0.02 * fps, axis=0, mode="nearest")
 
 
@@ -201,7 +206,7 @@ def _support(reference: Reference) -> tuple[Floats, Floats]:
         height = np.einsum("tfi,ti->tf", feet[-1], turn[:, 2]).min(1) + demo.object_pos[:, k, 2] - reference.table.height
         resting = np.interp(np.abs(height), (RESTING_M, 2 * RESTING_M), (1, 0))
         # The hand takes the weight a little before the lift and keeps it a little after the landing.
-        resting = minimum_filter1d(resting, 2 * round(0.1 * demo.fps) + 1)
+        resting = minimum_filter1d(resting, 2 * round(TAKE_OVER_S * demo.fps) + 1)
         support.append(gaussian_filter1d(resting, 0.03 * demo.fps, mode="nearest"))
     return np.stack(support, 1), np.stack(feet, 1)
 

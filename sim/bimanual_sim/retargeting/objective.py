@@ -28,6 +28,10 @@ class Objective(NamedTuple):
     self_collision: float = 0.0
     contact: float = 0.0
     """Draws a fingertip onto the object that the human's touches."""
+    clearance_m: float = 0.0
+    """Kept from objects by a hand whose fingertips touch nothing."""
+    press_m: float = 0.0
+    """A touching fingertip aims this far under the surface."""
     iterations: int = 3
     smoothing_s: float = 0.0
     """Width of a Gaussian filter over the result."""
@@ -37,20 +41,22 @@ KEYPOINTS = Objective(0.05, 0.03, 0.05, 0.15, 1.0, wrist_turn=1e-4, joint_change
 
 OBJECTIVES = {
     "default": KEYPOINTS._replace(
-        wrist=0.1,
-        knuckles=0.08,
+        wrist=0.12,
+        knuckles=0.22,
         middle_joints=0.15,
-        last_joints=0.4,
-        wrist_turn=4e-4,
-        joint_change=2e-4,
-        wrist_change=1.0,
-        posture=1e-5,
-        table=15.0,
-        penetration=10.0,
-        self_collision=5.0,
-        contact=3.0,
+        last_joints=0.16,
+        wrist_turn=0.00046,
+        joint_change=0.00037,
+        wrist_change=0.52,
+        posture=4e-06,
+        table=7.8,
+        penetration=9.1,
+        self_collision=2.5,
+        contact=2.6,
+        clearance_m=0.0024,
+        press_m=0.0004,
         iterations=5,
-        smoothing_s=0.02,
+        smoothing_s=0.021,
     ),
     "keypoints": KEYPOINTS,
     # The loss is SmoothL1 with scale 0.02, averaged over 15 x 3 coordinates, plus 4e-3 |q - previous|^2.

@@ -163,6 +163,9 @@ def _table_distance(table: Floats, point: Vector) -> tuple[float, Vector]:
 def _add_surfaces(
     hand: Hand, targets: Targets, fields: DistanceFields, objective: Objective, work: Workspace, t: int
 ) -> None:
+    clearance = objective.clearance_m
+    for finger in range(5):
+        clearance *= 0.3 if targets.contact[t, finger] >= 0 else 1.0
     for c in range(len(hand.capsule_link)):
         link, radius = hand.capsule_link[c], hand.capsule_radius[c]
         for end in range(2):
@@ -179,7 +182,7 @@ def _add_surfaces(
         for k in range(targets.object_pos.shape[1] if objective.penetration > 0.0 else 0):
             position, turn = vector(targets.object_pos[t, k], 0), quaternion(targets.object_quat[t, k], 0)
             distance, point, normal = segment_distance(fields, k, position, turn, a, b, 0.04)
-            depth = radius - distance
+            depth = radius - distance + (-objective.press_m if k == touched else clearance)
             if depth > 0.0:
                 _push(hand, work, link, point, normal, depth, objective.penetration * min(1.0, DEEPEST_PUSH_M / depth))
             elif k == touched:
