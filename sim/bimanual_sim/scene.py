@@ -25,7 +25,7 @@ WRIST_TURN_KP, WRIST_TURN_KV, WRIST_TURN_ARMATURE, WRIST_TORQUE_NM = 25.0, 0.8, 
 
 # Sliding, torsional (m) and rolling (m). Where two surfaces meet, the table's holds, and then the object's.
 OBJECT_FRICTION = (1.0, 0.01, 0.001)
-TABLE_FRICTION = (0.6, 0.005, 0.001)
+TABLE_FRICTION = (0.8, 0.005, 0.001)
 HAND_FRICTION = (0.5, 0.005, 0.001)
 
 OPTIONS = {"integrator": "discrete", "cone": "elliptic", "impratio": 10, "iterations": 20, "tolerance": 1e-3, "ls_iterations": 10}

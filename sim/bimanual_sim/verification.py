@@ -7,7 +7,7 @@ import numpy as np
 
 from bimanual_core.arrays import Floats
 from bimanual_core.execution import Failure, Rollout
-from bimanual_core.metrics import tracking_errors, tracking_failure
+from bimanual_core.metrics import tracking_failure
 from bimanual_core.reference import NO_CONTACT, HandMotion, Reference
 from bimanual_sim.scene import palm_name
 
@@ -15,7 +15,8 @@ SPEEDING_SHARE = 0.01
 """Of the steps, in which a finger joint may be knocked past its top speed."""
 OVERLAP_M, OVERLAP_SHARE = 0.005, 0.05
 """Collision shapes may overlap this deeply in this share of the steps."""
-MEAN_WRIST_M = 0.08
+MEAN_WRIST_M = 0.10
+"""How far a wrist may be from the human's on average."""
 
 
 def verify(scene_xml: str, qpos0: Floats, ctrl: Floats, reference: Reference) -> tuple[Rollout, Failure | None]:
@@ -53,15 +54,17 @@ def verify(scene_xml: str, qpos0: Floats, ctrl: Floats, reference: Reference) ->
 
 def _broken_limits(reference: Reference, rollout: Rollout, speed: dict[str, Floats], overlap: Floats) -> Iterator[Failure]:
     """Torque limits and joint ranges need no check, as the scene enforces them."""
-    dt, wrists = rollout.timestep, tracking_errors(reference, rollout).wrist_position
+    dt, demo = rollout.timestep, reference.demonstration
+    frames = np.minimum(np.arange(len(overlap)) * dt * demo.fps, demo.frames - 1).round().astype(int)
     for side, hand in reference.models.items():
         speeding = speed[side] > hand.max_speed
         for j in np.flatnonzero(np.percentile(speed[side], 100 * (1 - SPEEDING_SHARE), axis=0) > hand.max_speed):
             cause = f"faster than {hand.max_speed[j]:.1f} rad/s in {speeding[:, j].mean():.1%} of the steps"
             yield Failure(float(speeding[:, j].argmax() * dt), hand.joint_names[j], cause)
-        if wrists[side].mean() > MEAN_WRIST_M:
-            cause = f"{100 * wrists[side].mean():.0f} cm from the demonstrated wrist on average"
-            yield Failure(float(np.argmax(wrists[side] > MEAN_WRIST_M) * dt), f"{side} hand", cause)
+        wrist = np.linalg.norm(rollout.hands[side].wrist_pos - demo.hands[side][frames, 0], axis=1)
+        if wrist.mean() > MEAN_WRIST_M:
+            cause = f"{100 * wrist.mean():.0f} cm from the demonstrated wrist on average"
+            yield Failure(float(np.argmax(wrist > MEAN_WRIST_M) * dt), f"{side} hand", cause)
     if (deep := overlap > OVERLAP_M).mean() > OVERLAP_SHARE:
         cause = f"surfaces overlap by more than {1000 * OVERLAP_M:.0f} mm in {deep.mean():.0%} of the steps"
         yield Failure(float(deep.argmax() * dt), "scene", cause)

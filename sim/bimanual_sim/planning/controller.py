@@ -57,7 +57,7 @@ def _reference_wrist(task: Task, step: int, hand: int, own: int) -> tuple[Vector
 @kernel
 def _update_offset(
     world: World, layout: Layout, task: Task, gains: Gains, grip: Grip, step: int, hand: int, own: int, pivot: Vector, offset: Floats
-) -> float:
+) -> tuple[Vector, Vector, float]:
     """A free hand goes to where the object really is. A gripping hand takes the object to where it should be.
 
     Returns the cost of the hand's distance from its place on the object, which is how far the grasp has slipped.
@@ -78,7 +78,8 @@ def _update_offset(
     store(offset, 0, shift)
     store(offset, 3, twist)
     slip, roll = scale(subtract(shift, astray), 1 / 0.02), scale(subtract(twist, askew), 1 / 0.2)
-    return gains.offset_cost * (dot(slip, slip) + dot(roll, roll))
+    give = gains.feedback * gains.give * gripping
+    return add_scaled(shift, astray, give), add_scaled(twist, askew, give), gains.offset_cost * (dot(slip, slip) + dot(roll, roll))
 
 
 @kernel
@@ -105,17 +106,18 @@ def set_targets(
         # The integrator is implicit, so targets are for the end of the step.
         offset, own = offsets[6 * hand :], hand_clock(layout, task, step + 1, hand, residual)
         position, facing, pivot = _reference_wrist(task, step + 1, hand, own)
-        cost += _update_offset(world, layout, task, gains, grip, step, hand, own, pivot, offset)
+        shift, turn, slip = _update_offset(world, layout, task, gains, grip, step, hand, own, pivot, offset)
+        cost += slip
 
-        twist, rates = from_rotvec(add(vector(offset, 3), rotate(facing, vector(extra, TURN)))), task.wrist_rates[step + 1, hand]
+        twist, rates = from_rotvec(add(turn, rotate(facing, vector(extra, TURN)))), task.wrist_rates[step + 1, hand]
         position = add(pivot, rotate(twist, subtract(position, pivot)))
-        position = add(add(position, vector(offset, 0)), rotate(facing, vector(extra, SHIFT)))
-        force = add_scaled(add(vector(torque, dof), vector(world.qfrc_bias, dof)), vector(rates, 0), layout.kv[dof])
+        position = add(add(position, shift), rotate(facing, vector(extra, SHIFT)))
+        force = add_scaled(add_scaled(vector(world.qfrc_bias, dof), vector(torque, dof), gains.wrist_press), vector(rates, 0), layout.kv[dof])
         force = add_scaled(force, vector(rates, 6), layout.wrist_mass[hand])
         store(world.ctrl, first, add_scaled(position, force, 1.0 / layout.kp[dof]))
 
         facing, dof = compose(twist, facing), dof + 3
-        moment = add(vector(torque, dof), vector(world.qfrc_bias, dof))
+        moment = add_scaled(vector(world.qfrc_bias, dof), vector(torque, dof), gains.wrist_twist)
         moment = add_scaled(moment, rotate(invert(facing), vector(rates, 3)), layout.kv[dof])
         store(world.ctrl, first + 3, compose(facing, from_rotvec(scale(moment, 1.0 / layout.kp[dof]))))
 
@@ -123,6 +125,7 @@ def set_targets(
             at, angle, span = dof + 3 + j, world.qpos[first + 7 + j], layout.joint_range[hand, j]
             target = task.joints[own, hand, j] + extra[JOINTS + j]
             stiffness = min(gains.finger_stiffness * layout.kp[at], gains.stiffest * layout.max_torque[at])
+            stiffness *= 1.0 + (gains.grip_stiffness - 1.0) * min(grip.hold[hand], 1.0)
             push = (stiffness - layout.kp[at]) * (target - angle) - gains.finger_damping * layout.kv[at] * world.qvel[at]
             push = gains.feedback * push + torque[at] + world.qfrc_bias[at]
             push += gains.finger_lead * layout.kv[at] * task.joint_speeds[own, hand, j]

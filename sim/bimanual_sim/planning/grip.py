@@ -38,7 +38,6 @@ from bimanual_sim.planning.task import FORCES, JOINTS, LEAD, Layout, Task
 
 GRAVITY = 9.81
 DUAL_ITERATIONS = 6
-TABLE_CONE = 0.3
 SPARE_REACH_M = 0.025
 ALLOWED_OVERLAP_M = 0.004
 
@@ -178,7 +177,7 @@ def _find_contacts(
             if task.anchor[own, hand, k] > 0.0:
                 body = layout.object_body[k]
                 position, turn = vector(world.xpos[body], 0), quaternion(world.xquat[body], 0)
-                reach = 1.0 if k == labelled else radius + (SPARE_REACH_M if layout.capsule_is_tip[c] else gains.touch_gap_m)
+                reach = 1.0 if k == labelled else radius + SPARE_REACH_M
                 distance, at, normal = segment_distance(
                     fields, k, position, turn, subtract(center, half), add(center, half), reach
                 )
@@ -198,12 +197,16 @@ def _find_contacts(
         if push != 0.0:
             _apply(world, layout, grip, layout.capsule_body[c], point, scale(outward, push), zero)
         grip.snag[hand] += (1.0 - touch) * clamp(1.0 - gap / 0.002, 0.0, 1.0)
-        if share > 0.01:
+        seek = gains.seek_share * touch * clamp(1.0 - gap / SPARE_REACH_M, 0.0, 1.0)
+        if layout.capsule_is_tip[c] and labelled < 0 and gap < 1.0:
+            astray = subtract(carried(world, layout, task, own, nearest, vector(task.tips[own, hand, finger], 0)), center)
+            cost += gains.free_tip_cost * dot(astray, astray) * task.anchor[own, hand, nearest]
+        if share + seek > 0.002:
             _set_contact(world, layout, grip, count, nearest, point, scale(outward, -1.0))
             squeeze = gains.squeeze_n + gains.squeeze_per_weight * GRAVITY * layout.object_mass[nearest]
             squeeze = max(squeeze + extra, 0.0) * (gains.thumb_squeeze if finger == 0 else 1.0)
             tip = layout.capsule_is_tip[c]
-            grip.body[count], grip.share[count] = layout.capsule_body[c], share * (1.0 if tip else gains.link_share)
+            grip.body[count], grip.share[count] = layout.capsule_body[c], (share + seek) * (1.0 if tip else gains.link_share)
             grip.squeeze[count] = share * squeeze * (1.0 if tip else gains.link_squeeze)
             grip.cone[count] = gains.cone * clamp(1.0 - gap / gains.shear_gap_m, 0.0, 1.0)
             strength = _strength(world, layout, hand, layout.capsule_body[c], point, scale(outward, -1.0))
@@ -215,7 +218,7 @@ def _find_contacts(
         for foot in range(4 if count > 0 and task.support[step, k] > 0.01 else 0):
             offset = rotate(quaternion(world.xquat[body], 0), vector(task.feet[step, k, foot], 0))
             _set_contact(world, layout, grip, count, k, add(vector(world.xpos[body], 0), offset), (0.0, 0.0, 1.0))
-            grip.body[count], grip.share[count], grip.cone[count] = 0, 2.0 * task.support[step, k], TABLE_CONE
+            grip.body[count], grip.share[count], grip.cone[count] = 0, gains.table_share * task.support[step, k], gains.table_cone
             grip.squeeze[count] = task.support[step, k] * GRAVITY * layout.object_mass[k] / 4
             count += 1
     return count, cost
@@ -241,7 +244,7 @@ def _want_wrench(world: World, layout: Layout, task: Task, gains: Gains, grip: G
             continue
         angle, target, speed = world.qpos[layout.hinge_qpos[k]], task.hinge[step, k, 0], task.hinge[step, k, 1]
         drive = gains.hinge_kp * (target - angle) + gains.hinge_kd * (2 * speed - world.qvel[dof])
-        grip.torque[dof] += layout.hinge_friction[k] * clamp(drive, -1.5, 1.5)
+        grip.torque[dof] += layout.hinge_friction[k] * clamp(drive, -gains.hinge_most, gains.hinge_most)
         still = max(1.0 - abs(drive), 0.0)
         slack = gains.hinge_slack * layout.hinge_friction[k] * still
         shut = max(angle, target) < layout.hinge_range[k, 0] + 0.08 and speed < 0.2

@@ -13,14 +13,14 @@ from bimanual_sim.planning.task import FORCES
 class Noise(NamedTuple):
     """Standard deviations."""
 
-    shift_m: float = 0.005
-    turn_rad: float = 0.05
-    lead_s: float = 0.025
-    joint_rad: float = 0.06
-    curl_rad: float = 0.06
+    shift_m: float = 0.0025
+    turn_rad: float = 0.032
+    lead_s: float = 0.023
+    joint_rad: float = 0.028
+    curl_rad: float = 0.032
     """Shared by the joints of one finger, and again by the whole hand."""
-    force_n: float = 0.4
-    spread: float = 0.5
+    force_n: float = 0.6
+    spread: float = 0.27
     """Of the logarithm of each sample's own scale, so that small and large changes are both tried."""
 
 

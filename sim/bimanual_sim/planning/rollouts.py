@@ -31,13 +31,15 @@ class Batch(NamedTuple):
     """P rollouts of the same steps."""
 
     state: Floats
-    """(P, ...) the simulator's state, the controller's memory, and last the three errors. Advanced in place."""
+    """(P, ...) the simulator's state and the controller's memory. Advanced in place."""
     knots: Floats
     """(P, knots, R) residuals, spread evenly from before the first step to the last."""
     ctrl: Floats
     """(P, steps, nu)"""
     cost: Floats
     """(P,) mean over the steps. Infinite for a rollout that was lost, which stops there."""
+    errors: Floats
+    """(P, 5) at the last step: of the worst object's position and rotation, the worst hinge, and each wrist."""
 
 
 @kernel
@@ -48,9 +50,12 @@ def _copy(source: Floats, target: Floats) -> None:
 
 @kernel
 def _score(world: World, layout: Layout, task: Task, gains: Gains, step: int, errors: Floats) -> float:
-    """The cost of the objects' errors and of fast fingers. Fills the worst position, rotation and hinge error."""
+    """The cost of the objects' errors and of fast fingers. Fills `errors`."""
     cost, ahead = 0.0, gains.foresight_s
     errors[0] = errors[1] = errors[2] = 0.0
+    for hand in range(len(layout.palm_body)):
+        wrist = subtract(vector(world.xpos[layout.palm_body[hand]], 0), vector(task.human_wrist[step, hand], 0))
+        errors[3 + hand] = norm(wrist)
     for k in range(len(layout.object_body)):
         body, pose, parent = layout.object_body[k], task.pose[step, k], layout.object_parent[k]
         if parent >= 0:
@@ -96,7 +101,7 @@ def _advance(
         _copy(qpos, world.qpos)
         _copy(qvel, world.qvel)
         _copy(warmstart, world.qacc_warmstart)
-        total, errors = 0.0, state[len(state) - 3 :]
+        total, errors = 0.0, batch.errors[p]
         for i in range(steps):
             place = (i + 1) * spans / steps
             knot = min(int(place), spans - 1)
@@ -126,7 +131,7 @@ class Rollouts:
         self.task = build_task(scene, self.layout, reference, fields)
         self.steps = len(self.task.pose) - 1
         self.residuals = len(reference.hands) * (JOINTS + self.layout.joints)
-        self.first_state = np.r_[scene.qpos0, np.zeros(3 * scene.model.nv + 6 * len(reference.hands) + 3)]
+        self.first_state = np.r_[scene.qpos0, np.zeros(3 * scene.model.nv + 6 * len(reference.hands))]
         self.steps_taken = 0
         self._data = [mujoco.MjData(scene.model) for _ in range(threads)]
         self._lanes = [(view(scene.model, data), new_grip(self.layout), np.zeros(self.residuals)) for data in self._data]
@@ -142,7 +147,7 @@ class Rollouts:
         """Advance copies of `states` from step `start`. `limits` are the position, rotation and hinge errors allowed."""
         count = len(states)
         ctrl = np.zeros((count, min(steps, self.steps - start), self.scene.model.nu))
-        batch = Batch(np.array(states, order="C"), np.ascontiguousarray(knots), ctrl, np.empty(count))
+        batch = Batch(np.array(states, order="C"), np.ascontiguousarray(knots), ctrl, np.empty(count), np.zeros((count, 5)))
         stride = min(count, len(self._lanes))
 
         def advance(lane: int) -> None:

@@ -67,6 +67,7 @@ class Task(NamedTuple):
 
     wrist: Floats
     """(S, H, 7) position and quaternion."""
+    human_wrist: Floats
     wrist_rates: Floats
     """(S, H, 9) velocity, angular velocity and acceleration, in the world frame."""
     joints: Floats
@@ -159,6 +160,7 @@ def build_task(scene: Scene, layout: Layout, reference: Reference, fields: Dista
     nearest = frame.round().astype(int)
     return Task(
         wrist=np.concatenate([wrist_pos, wrist_quat], -1),
+        human_wrist=at_steps(np.stack([points[:, 0] for points in demo.hands.values()], 1)),
         wrist_rates=_rates(wrist_pos, wrist_quat, dt),
         joints=joints,
         joint_speeds=_derivative(joints, dt),

@@ -16,7 +16,7 @@ from bimanual_sim.contacts import contact_labels
 from bimanual_sim.retargeting.objective import OBJECTIVES, Objective
 from bimanual_sim.retargeting.solver import Hand, Targets, Workspace, fit_motion
 
-__all__ = ["OBJECTIVES", "Objective", "retarget", "retarget_hand"]
+__all__ = ["OBJECTIVES", "Objective", "retarget", "retarget_hand", "robot_keypoints", "tip_capsules"]
 
 
 def retarget(
@@ -38,7 +38,7 @@ def retarget_hand(
     demo: Demonstration, table: Table, model: HandModel, fields: DistanceFields, contact: Ints, objective: Objective
 ) -> HandMotion:
     keypoints, count = demo.hands[model.side], len(model.joint_names)
-    palm = _palm_frames(keypoints) @ _palm_frames(_open_keypoints(model)[None])[0].T
+    palm = _palm_frames(keypoints) @ _palm_frames(robot_keypoints(model, np.zeros((1, count))))[0].T
     finger = [objective.knuckles, objective.middle_joints, objective.last_joints, objective.fingertips]
     targets = Targets(
         keypoints=keypoints,
@@ -87,15 +87,16 @@ def _solver_hand(model: HandModel) -> Hand:
     return Hand(**shared, capsule_pairs=np.array(pairs), tip_capsules=tip_capsules(model))
 
 
-def _open_keypoints(model: HandModel) -> Floats:
-    """The robot's keypoints in the palm frame, with every joint at zero."""
-    positions, turns = [np.zeros(3)], [np.eye(3)]
+def robot_keypoints(model: HandModel, joints: Floats) -> Floats:
+    """(T, 21, 3) in the palm's frame, for (T, N) joint angles."""
+    positions, turns = [np.zeros((len(joints), 3))], [np.tile(np.eye(3), (len(joints), 1, 1))]
     origins = Rotation.from_quat(np.array(model.origin_quat), scalar_first=True).as_matrix()
-    for parent, offset, origin in zip(model.parent, model.origin_pos, origins, strict=True):
+    bends = Rotation.from_rotvec(joints.T[..., None] * model.axis[:, None]).as_matrix()
+    for parent, offset, origin, bend in zip(model.parent, model.origin_pos, origins, bends, strict=True):
         positions.append(positions[parent] + turns[parent] @ offset)
-        turns.append(turns[parent] @ origin)
-    links = model.keypoint_link
-    return np.array(positions)[links] + np.einsum("kij,kj->ki", np.array(turns)[links], model.keypoint_offset)
+        turns.append(turns[parent] @ origin @ bend)
+    carried = zip(model.keypoint_link, model.keypoint_offset, strict=True)
+    return np.stack([positions[link] + turns[link] @ offset for link, offset in carried], 1)
 
 
 def _palm_frames(keypoints: Floats) -> Floats:

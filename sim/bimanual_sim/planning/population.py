@@ -1,0 +1,126 @@
+"""One stage of the search. Rollouts that track well have children, each with a slowly wandering residual."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bimanual_core.arrays import Bools, Floats, Ints
+from bimanual_core.metrics import MEAN_HINGE_RAD, MEAN_POSITION_M, MEAN_ROTATION_RAD
+from bimanual_sim.planning.gains import Gains
+from bimanual_sim.planning.noise import Noise, sample_noise
+from bimanual_sim.planning.rollouts import LOST, Rollouts
+from bimanual_sim.planning.task import LEAD
+from bimanual_sim.verification import MEAN_WRIST_M
+
+STAGE_STEPS = 10
+MEAN_LIMITS = np.array([MEAN_POSITION_M, MEAN_ROTATION_RAD, MEAN_HINGE_RAD, MEAN_WRIST_M, MEAN_WRIST_M])
+HEAD_START = 0.4
+"""Share of the whole clip's allowance of mean error that a line may use up at once."""
+LET_GO_CHANCE = 0.1
+
+
+class Breeding(NamedTuple):
+    size: int = 16
+    gains: Gains = Gains()
+    noise: Noise = Noise()
+    boldness: float = 1.0
+    """Multiplies the noise."""
+    keep_chance: float = 0.0
+    """That a hand stops following the human's and keeps the grasp that it has."""
+    lead_cost: float = 0.3
+    """For each second that a hand runs early or late."""
+    persistence: float = 0.93
+    """Share of a residual that lasts into the next stage."""
+    memory: float = 0.52
+    """Share of a rollout's score that does."""
+    selection: float = 0.33
+    """Scores this share above the best, plus the floor, have 1/e as many children."""
+    selection_floor: float = 0.62
+    limits: Floats = LOST
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    """A rollout at the end of a stage."""
+
+    parent: "Node | None"
+    stage: int
+    state: Floats
+    residual: Floats
+    """(H, R / H)"""
+    keeping: Bools
+    """For each hand, whether it is keeping its grasp."""
+    ctrl: Floats
+    errors: Floats
+    spent: Floats
+    """The errors summed over the stages so far."""
+    score: float
+    """Recent cost, which ranks a population."""
+    merit: float
+    """Up to 1 for each stage so far, which ranks lines of any length."""
+
+    @property
+    def sound(self) -> bool:
+        return bool((self.errors < MEAN_LIMITS * [1, 0.7, 1, 1, 1]).all())
+
+    def line(self) -> list["Node"]:
+        """Its ancestors from the start, and itself."""
+        nodes = [self]
+        while nodes[-1].parent:
+            nodes.append(nodes[-1].parent)
+        return nodes[::-1]
+
+
+def first_node(rollouts: Rollouts) -> Node:
+    hands = len(rollouts.reference.hands)
+    residual, ctrl = np.zeros((hands, rollouts.residuals // hands)), np.empty((0, rollouts.scene.model.nu))
+    return Node(None, 0, rollouts.first_state, residual, np.zeros(hands, bool), ctrl, np.zeros(5), np.zeros(5), 0.0, 0.0)
+
+
+def next_stage(
+    rollouts: Rollouts, breeding: Breeding, rng: np.random.Generator, alive: list[Node], guide: list[Node]
+) -> list[Node]:
+    """The children that are not lost, best first. Residuals wander about the guide's, as far as that reaches."""
+    stage, dt = alive[0].stage, rollouts.layout.timestep
+    start = stage * STAGE_STEPS
+    nearness = rollouts.task.anchor[start : start + 2 * STAGE_STEPS].sum(-1).max(0)
+    nearness = np.maximum(nearness, alive[0].residual[:, LEAD] < -0.1)
+    chosen = _choose_parents(breeding, rng, alive, breeding.size if nearness.any() else 1)
+    parents, eldest = [alive[i] for i in chosen], np.diff(chosen, prepend=-1) != 0
+    residual, keeping = np.array([p.residual for p in parents]), np.array([p.keeping for p in parents])
+
+    wander = breeding.boldness * sample_noise(breeding.noise, rng, rollouts.reference, len(parents), nearness)
+    wander[eldest] *= 0.3
+    now, then = (guide[stage].residual, guide[stage + 1].residual) if stage + 1 < len(guide) else (0.0, 0.0)
+    target = then + breeding.persistence * (residual - now) + wander.reshape(residual.shape)
+    keeping ^= (rng.random(keeping.shape) < np.where(keeping, LET_GO_CHANCE, breeding.keep_chance)) & ~eldest[:, None]
+    clocks = np.clip(start + (residual[..., LEAD] / dt).astype(int), 0, rollouts.steps)
+    keeping &= rollouts.task.touch[clocks, np.arange(len(nearness))].max(-1) > 0.9
+    target[keeping, LEAD] = residual[keeping, LEAD] - STAGE_STEPS * dt
+
+    limits = np.clip(1.2 * alive[0].errors[:3], breeding.limits, LOST)
+    knots = np.stack([residual, target], 1).reshape(len(parents), 2, -1)
+    batch = rollouts.run(np.array([p.state for p in parents]), knots, start, STAGE_STEPS, breeding.gains, limits)
+
+    cost = batch.cost + breeding.lead_cost * np.abs(target[..., LEAD]).sum(1)
+    scores = breeding.memory * np.array([p.score for p in parents]) + (1 - breeding.memory) * cost
+    spent = np.array([p.spent for p in parents]) + batch.errors
+    allowed = 0.97 * MEAN_LIMITS * (HEAD_START * rollouts.steps / STAGE_STEPS + (1 - HEAD_START) * (stage + 1))
+    scores[(spent > allowed).any(1)] = np.inf
+    merit = np.array([p.merit for p in parents]) + 1 / (1 + ((batch.errors / MEAN_LIMITS) ** 2) @ [0.5, 0.5, 0.5, 0.2, 0.2])
+    columns = batch.state, target, keeping, batch.ctrl, batch.errors, spent
+    return [
+        Node(parents[i], stage + 1, *(column[i].copy() for column in columns), scores[i], merit[i])
+        for i in np.argsort(scores, stable=True)
+        if np.isfinite(scores[i])
+    ]
+
+
+def _choose_parents(breeding: Breeding, rng: np.random.Generator, alive: list[Node], count: int) -> Ints:
+    """Systematic resampling, in rising order. The best rollout always has a child."""
+    scores = np.array([node.score for node in alive])
+    weights = np.exp((scores[0] - scores) / (breeding.selection * scores[0] + breeding.selection_floor))
+    parents = np.searchsorted(np.cumsum(weights), (np.arange(count) + rng.random()) / count * weights.sum())
+    parents[0] = 0
+    return np.minimum(parents, len(alive) - 1)
