@@ -69,7 +69,7 @@ def compare(clip: Path, maker: Path, results: dict[str, list[tuple[float, Floats
     table, fields = infer_table(demo), distance_fields(demo.objects)
     for side, keypoints in demo.hands.items():
         model = load_hand("wuji", side)
-        inputs = demo, table, model, fields, contact_labels(demo, side, fields)
+        inputs = demo, table, model, fields, contact_labels(demo, fields)[side]
         for name, objective in OBJECTIVES.items():
             results[name].append(ours(partial(retarget_hand, *inputs, objective), model, keypoints))
         local = in_wrist_frame(retarget_hand(*inputs, OBJECTIVES["donic"]), keypoints)

@@ -81,7 +81,10 @@ def main() -> None:
             rows.append(row := done.result())
             print(json.dumps(row), file=results, flush=True)
             why = "" if row["pass"] else f"{row['failure']} {row['broken']}"
-            print(f"{row['clip']:40} {'pass' if row['pass'] else 'FAIL'} {row['cpu_s'] / row['seconds']:6.2f} {why}", flush=True)
+            print(
+                f"{row['clip']:40} {'pass' if row['pass'] else 'FAIL'} {row['cpu_s'] / row['seconds']:6.2f} {why}",
+                flush=True,
+            )
     print(summary(rows))
 
 

@@ -68,7 +68,7 @@ def shorten(a: Vector, longest: float) -> Vector:
 
 @kernel
 def clamp(value: float, low: float, high: float) -> float:
-    return low if value < low else high if value > high else value
+    return low if value < low else min(value, high)
 
 
 @kernel

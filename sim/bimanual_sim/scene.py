@@ -28,7 +28,14 @@ OBJECT_FRICTION = (1.0, 0.01, 0.001)
 TABLE_FRICTION = (0.8, 0.005, 0.001)
 HAND_FRICTION = (0.5, 0.005, 0.001)
 
-OPTIONS = {"integrator": "discrete", "cone": "elliptic", "impratio": 10, "iterations": 20, "tolerance": 1e-3, "ls_iterations": 10}
+OPTIONS = {
+    "integrator": "discrete",
+    "cone": "elliptic",
+    "impratio": 10,
+    "iterations": 20,
+    "tolerance": 1e-3,
+    "ls_iterations": 10,
+}
 CONTACT = {"solref": (0.02, 1), "solimp": (0.95, 0.99, 0.002)}
 OBJECT_CONDIM = 4
 
@@ -63,6 +70,7 @@ def build_scene(reference: Reference) -> Scene:
     _add_table(world, reference.table)
     for index, hand in enumerate(reference.models.values()):
         _add_hand(world, actuators, hand, first_bit=1 + _BITS_PER_HAND * index)
+    _add(_add(root, "sensor"), "contact", name="deepest", data="dist", reduce="mindist")
     bodies = [Element("body", name=part.name) for part in demo.objects]
     for index, (part, parent) in enumerate(zip(demo.objects, demo.parents, strict=True)):
         (world if parent < 0 else bodies[parent]).append(bodies[index])
@@ -126,10 +134,14 @@ def _add_hand(world: Element, actuators: Element, hand: HandModel, first_bit: in
     links = [palm]
     for j, name in enumerate(hand.joint_names):
         link_name = f"{side}/{hand.link_names[j + 1]}"
-        links.append(_add(links[hand.parent[j]], "body", name=link_name, pos=hand.origin_pos[j], quat=hand.origin_quat[j]))
+        links.append(
+            _add(links[hand.parent[j]], "body", name=link_name, pos=hand.origin_pos[j], quat=hand.origin_quat[j])
+        )
         span, limit = hand.joint_range[j], (-hand.max_torque[j], hand.max_torque[j])
         _add(links[-1], "joint", name=name, axis=hand.axis[j], range=span, armature=hand.armature[j])
-        _add(actuators, "position", name=name, joint=name, kp=hand.kp[j], kv=hand.kv[j], ctrlrange=span, forcerange=limit)
+        _add(
+            actuators, "position", name=name, joint=name, kp=hand.kp[j], kv=hand.kv[j], ctrlrange=span, forcerange=limit
+        )
     for link, mass, center, inertia in zip(links, hand.mass, hand.center_of_mass, hand.inertia, strict=True):
         _add_inertial(link, mass, center, inertia)
     fingers, own_bits = hand.link_finger, (2**_BITS_PER_HAND - 1) << first_bit

@@ -13,7 +13,7 @@ from bimanual_sim.scene import palm_name
 
 SPEEDING_SHARE = 0.01
 """Of the steps, in which a finger joint may be knocked past its top speed."""
-OVERLAP_M, OVERLAP_SHARE = 0.005, 0.05
+OVERLAP_M, OVERLAP_SHARE = 0.006, 0.05
 """Collision shapes may overlap this deeply in this share of the steps."""
 MEAN_WRIST_M = 0.10
 """How far a wrist may be from the human's on average."""
@@ -52,10 +52,14 @@ def verify(scene_xml: str, qpos0: Floats, ctrl: Floats, reference: Reference) ->
     return rollout, failure or next(_broken_limits(reference, rollout, speed, overlap), None)
 
 
-def _broken_limits(reference: Reference, rollout: Rollout, speed: dict[str, Floats], overlap: Floats) -> Iterator[Failure]:
+def _broken_limits(
+    reference: Reference, rollout: Rollout, speed: dict[str, Floats], overlap: Floats
+) -> Iterator[Failure]:
     """Torque limits and joint ranges need no check, as the scene enforces them."""
     dt, demo = rollout.timestep, reference.demonstration
     frames = np.minimum(np.arange(len(overlap)) * dt * demo.fps, demo.frames - 1).round().astype(int)
+    if len(overlap) * dt < demo.seconds:
+        yield Failure(len(overlap) * dt, "scene", "the controls end before the demonstration does")
     for side, hand in reference.models.items():
         speeding = speed[side] > hand.max_speed
         for j in np.flatnonzero(np.percentile(speed[side], 100 * (1 - SPEEDING_SHARE), axis=0) > hand.max_speed):

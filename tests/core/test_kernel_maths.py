@@ -75,5 +75,7 @@ def test_points_far_away_or_not_finite_are_safe_to_look_up(fields):
 
 def test_a_segment_finds_its_nearest_end_on_a_placed_object(fields):
     turn = wxyz(Rotation.from_euler("y", 90, degrees=True))  # the long side points up
-    distance, point, normal = segment_distance(fields, 0, (1.0, 0.0, 0.0), turn, (1.0, 0.0, 0.1), (1.0, 0.0, 0.06), 0.02)
+    distance, point, normal = segment_distance(
+        fields, 0, (1.0, 0.0, 0.0), turn, (1.0, 0.0, 0.1), (1.0, 0.0, 0.06), 0.02
+    )
     assert np.allclose([distance, *point, *normal], [0.01, 1, 0, 0.06, 0, 0, 1], atol=1e-4)

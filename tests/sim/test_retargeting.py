@@ -30,7 +30,9 @@ def keypoints_of(data, model):
 def fit(reference, fields, keypoints, objective):
     demo, frames = reference.demonstration, len(keypoints)
     still = np.zeros(frames, int)
-    demo = replace(demo, hands={"right": keypoints}, object_pos=demo.object_pos[still], object_quat=demo.object_quat[still])
+    demo = replace(
+        demo, hands={"right": keypoints}, object_pos=demo.object_pos[still], object_quat=demo.object_quat[still]
+    )
     contact = np.full((frames, 5), NO_CONTACT)
     return retarget_hand(demo, reference.table, reference.models["right"], fields, contact, objective)
 
@@ -54,7 +56,11 @@ def test_donics_preset_minimises_the_papers_loss(prepared):
     reference, fields = prepared("tool")
     model, human = reference.models["right"], reference.demonstration.hands["right"][[0, 100]]
     motion = fit(reference, fields, human, OBJECTIVES["donic"]._replace(iterations=30))
-    local = Rotation.from_quat(np.array(motion.wrist_quat[1]), scalar_first=True).inv().apply(human[1] - motion.wrist_pos[1])
+    local = (
+        Rotation.from_quat(np.array(motion.wrist_quat[1]), scalar_first=True)
+        .inv()
+        .apply(human[1] - motion.wrist_pos[1])
+    )
     entries = [4, 8, 12, 16, 20, 3, 7, 11, 15, 19, 0, 0, 0, 0, 0]
 
     def loss(joints):

@@ -28,7 +28,9 @@ def test_fingertips_collide_with_everything_but_their_own_finger(prepared):
     reference, _ = prepared("tool")
     model = build_scene(reference).model
     palms = [model.body(palm_name(side)).id for side in reference.models]
-    tips = np.concatenate([p + hand.keypoint_link[4::4] for p, hand in zip(palms, reference.models.values(), strict=True)])
+    tips = np.concatenate(
+        [p + hand.keypoint_link[4::4] for p, hand in zip(palms, reference.models.values(), strict=True)]
+    )
     things = [model.body(part.name).id for part in reference.demonstration.objects]
     for tip in tips:
         assert [other for other in [0, *palms, *tips, *things] if not collides(model, tip, other)] == [tip]

@@ -24,10 +24,11 @@ from bimanual_core.spatial import (
     turn_between,
     vector,
 )
+from bimanual_sim.planning.bodies import carried
 from bimanual_sim.planning.gains import Gains
-from bimanual_sim.planning.grip import Grip, carried, hand_clock
+from bimanual_sim.planning.grip import Grip, hand_clock
 from bimanual_sim.planning.physics import World
-from bimanual_sim.planning.task import JOINTS, SHIFT, TURN, Layout, Task
+from bimanual_sim.planning.task import JOINTS, LEAD, SHIFT, TURN, Layout, Task
 
 LONGEST_SHIFT_M, LONGEST_TURN_RAD = 0.08, 0.8
 
@@ -55,9 +56,34 @@ def _reference_wrist(task: Task, step: int, hand: int, own: int) -> tuple[Vector
 
 
 @kernel
+def jump_clock(task: Task, step: int, hand: int, own: int, residual: Floats) -> None:
+    """Change a hand's residual so that its targets stay where they are when its clock jumps from `own` to `step`."""
+    position, facing, pivot = _reference_wrist(task, step, hand, own)
+    twist = from_rotvec(rotate(facing, vector(residual, TURN)))
+    position = add(add(pivot, rotate(twist, subtract(position, pivot))), rotate(facing, vector(residual, SHIFT)))
+    new_position, new_facing, pivot = _reference_wrist(task, step, hand, step)
+    turn = turn_between(new_facing, compose(twist, facing))
+    new_position = add(pivot, rotate(from_rotvec(turn), subtract(new_position, pivot)))
+    store(residual, SHIFT, rotate(invert(new_facing), subtract(position, new_position)))
+    store(residual, TURN, rotate(invert(new_facing), turn))
+    for j in range(task.joints.shape[2]):
+        residual[JOINTS + j] += task.joints[own, hand, j] - task.joints[step, hand, j]
+    residual[LEAD] = 0.0
+
+
+@kernel
 def _update_offset(
-    world: World, layout: Layout, task: Task, gains: Gains, grip: Grip, step: int, hand: int, own: int, pivot: Vector, offset: Floats
-) -> tuple[Vector, Vector, float]:
+    world: World,
+    layout: Layout,
+    task: Task,
+    gains: Gains,
+    grip: Grip,
+    step: int,
+    hand: int,
+    own: int,
+    pivot: Vector,
+    offset: Floats,
+) -> float:
     """A free hand goes to where the object really is. A gripping hand takes the object to where it should be.
 
     Returns the cost of the hand's distance from its place on the object, which is how far the grasp has slipped.
@@ -67,19 +93,18 @@ def _update_offset(
         weight, turn = task.anchor[own, hand, k], quaternion(world.xquat[layout.object_body[k]], 0)
         astray = add_scaled(astray, subtract(carried(world, layout, task, step, k, pivot), pivot), weight)
         askew = add_scaled(askew, turn_between(quaternion(task.pose[step, k], 3), turn), weight)
-    gripping, dt = clamp((grip.hold[hand] - 0.5) / gains.full_hold, 0.0, 1.0), gains.feedback * layout.timestep
+    gripping, dt = clamp(grip.hold[hand] - 0.5, 0.0, 1.0), gains.feedback * layout.timestep
     following = (1.0 - gripping) * gains.follow_rate * dt
     kept = 1.0 - following - gripping * gains.forget_rate * dt
     following *= 1.0 - clamp(grip.snag[hand], 0.0, 1.0)  # following an object that it drags would run away
-    shift_rate = gains.follow_share * following - gripping * gains.correct_rate * dt
+    shift_rate = following - gripping * gains.correct_rate * dt
     twist_rate = gains.follow_turn_share * following - gripping * gains.correct_turn_rate * dt
     shift = shorten(add_scaled(scale(vector(offset, 0), kept), astray, shift_rate), LONGEST_SHIFT_M)
     twist = shorten(add_scaled(scale(vector(offset, 3), kept), askew, twist_rate), LONGEST_TURN_RAD)
     store(offset, 0, shift)
     store(offset, 3, twist)
     slip, roll = scale(subtract(shift, astray), 1 / 0.02), scale(subtract(twist, askew), 1 / 0.2)
-    give = gains.feedback * gains.give * gripping
-    return add_scaled(shift, astray, give), add_scaled(twist, askew, give), gains.offset_cost * (dot(slip, slip) + dot(roll, roll))
+    return gains.slip_cost * (dot(slip, slip) + dot(roll, roll))
 
 
 @kernel
@@ -106,18 +131,24 @@ def set_targets(
         # The integrator is implicit, so targets are for the end of the step.
         offset, own = offsets[6 * hand :], hand_clock(layout, task, step + 1, hand, residual)
         position, facing, pivot = _reference_wrist(task, step + 1, hand, own)
-        shift, turn, slip = _update_offset(world, layout, task, gains, grip, step, hand, own, pivot, offset)
-        cost += slip
+        cost += _update_offset(world, layout, task, gains, grip, step, hand, own, pivot, offset)
 
-        twist, rates = from_rotvec(add(turn, rotate(facing, vector(extra, TURN)))), task.wrist_rates[step + 1, hand]
+        twist, rates = (
+            from_rotvec(add(vector(offset, 3), rotate(facing, vector(extra, TURN)))),
+            task.wrist_rates[step + 1, hand],
+        )
         position = add(pivot, rotate(twist, subtract(position, pivot)))
-        position = add(add(position, shift), rotate(facing, vector(extra, SHIFT)))
-        force = add_scaled(add_scaled(vector(world.qfrc_bias, dof), vector(torque, dof), gains.wrist_press), vector(rates, 0), layout.kv[dof])
+        position = add(add(position, vector(offset, 0)), rotate(facing, vector(extra, SHIFT)))
+        force = add_scaled(
+            add_scaled(vector(world.qfrc_bias, dof), vector(torque, dof), gains.wrist_press),
+            vector(rates, 0),
+            layout.kv[dof],
+        )
         force = add_scaled(force, vector(rates, 6), layout.wrist_mass[hand])
         store(world.ctrl, first, add_scaled(position, force, 1.0 / layout.kp[dof]))
 
         facing, dof = compose(twist, facing), dof + 3
-        moment = add_scaled(vector(world.qfrc_bias, dof), vector(torque, dof), gains.wrist_twist)
+        moment = add(vector(world.qfrc_bias, dof), vector(torque, dof))
         moment = add_scaled(moment, rotate(invert(facing), vector(rates, 3)), layout.kv[dof])
         store(world.ctrl, first + 3, compose(facing, from_rotvec(scale(moment, 1.0 / layout.kp[dof]))))
 
@@ -126,7 +157,9 @@ def set_targets(
             target = task.joints[own, hand, j] + extra[JOINTS + j]
             stiffness = min(gains.finger_stiffness * layout.kp[at], gains.stiffest * layout.max_torque[at])
             stiffness *= 1.0 + (gains.grip_stiffness - 1.0) * min(grip.hold[hand], 1.0)
-            push = (stiffness - layout.kp[at]) * (target - angle) - gains.finger_damping * layout.kv[at] * world.qvel[at]
+            push = (stiffness - layout.kp[at]) * (target - angle) - gains.finger_damping * layout.kv[at] * world.qvel[
+                at
+            ]
             push = gains.feedback * push + torque[at] + world.qfrc_bias[at]
             push += gains.finger_lead * layout.kv[at] * task.joint_speeds[own, hand, j]
             world.ctrl[first + 7 + j] = clamp(target + push / layout.kp[at], span[0], span[1])

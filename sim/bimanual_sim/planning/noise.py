@@ -13,22 +13,26 @@ from bimanual_sim.planning.task import FORCES
 class Noise(NamedTuple):
     """Standard deviations."""
 
-    shift_m: float = 0.0025
-    turn_rad: float = 0.032
-    lead_s: float = 0.023
-    joint_rad: float = 0.028
-    curl_rad: float = 0.032
+    shift_m: float = 0.0016
+    turn_rad: float = 0.027
+    lead_s: float = 0.024
+    joint_rad: float = 0.02
+    curl_rad: float = 0.02
     """Shared by the joints of one finger, and again by the whole hand."""
-    force_n: float = 0.6
-    spread: float = 0.27
+    force_n: float = 1.0
+    spread: float = 0.25
     """Of the logarithm of each sample's own scale, so that small and large changes are both tried."""
 
 
-def sample_noise(noise: Noise, rng: np.random.Generator, reference: Reference, count: int, hand_scale: Floats) -> Floats:
+def sample_noise(
+    noise: Noise, rng: np.random.Generator, reference: Reference, count: int, hand_scale: Floats
+) -> Floats:
     """(count, R) residuals, laid out as the controller reads them."""
     columns = []
     for model, scale in zip(reference.models.values(), hand_scale, strict=True):
-        wrist = rng.standard_normal((count, FORCES)) * np.repeat([noise.shift_m, noise.turn_rad, noise.lead_s], [3, 3, 1])
+        wrist = rng.standard_normal((count, FORCES)) * np.repeat(
+            [noise.shift_m, noise.turn_rad, noise.lead_s], [3, 3, 1]
+        )
         joints = noise.joint_rad * rng.standard_normal((count, len(model.joint_names)))
         joints += noise.curl_rad * _fingers_and_hand(rng, count) @ _curls(model)
         sample = np.hstack([wrist, noise.force_n * _fingers_and_hand(rng, count), joints])

@@ -34,6 +34,7 @@ class World(NamedTuple):
     subtree_com: Floats
     cdof: Floats
     cvel: Floats
+    sensordata: Floats
 
 
 def view(model: mujoco.MjModel, data: mujoco.MjData) -> World:

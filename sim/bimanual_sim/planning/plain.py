@@ -18,7 +18,7 @@ class PlainSampling:
     horizon_steps: int = 40
     replan_steps: int = 5
     elite: float = 0.1
-    noise: Noise = field(default_factory=lambda: Noise(lead_s=0.0, spread=0.0))
+    noise: Noise = field(default_factory=lambda: Noise(0.005, 0.05, 0.0, 0.08, 0.08, 0.0, 0.0))
 
 
 def plain_sampling(rollouts: Rollouts, settings: PlainSampling, seed: int, progress: Callable[[float], None]) -> Floats:

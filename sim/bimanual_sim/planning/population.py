@@ -6,18 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from bimanual_core.arrays import Bools, Floats, Ints
-from bimanual_core.metrics import MEAN_HINGE_RAD, MEAN_POSITION_M, MEAN_ROTATION_RAD
 from bimanual_sim.planning.gains import Gains
 from bimanual_sim.planning.noise import Noise, sample_noise
-from bimanual_sim.planning.rollouts import LOST, Rollouts
+from bimanual_sim.planning.rollouts import LOST, MEAN_LIMITS, Rollouts
 from bimanual_sim.planning.task import LEAD
-from bimanual_sim.verification import MEAN_WRIST_M
+from bimanual_sim.planning.timing import Timing, retime
 
 STAGE_STEPS = 10
-MEAN_LIMITS = np.array([MEAN_POSITION_M, MEAN_ROTATION_RAD, MEAN_HINGE_RAD, MEAN_WRIST_M, MEAN_WRIST_M])
+SOUND = MEAN_LIMITS * [1.0, 0.7, 1.0, 10.0, 1.0, 1.0]
+SOUND_LEAD_S, SOUND_USE = 0.3, 0.8
+MERIT_WEIGHTS = np.array([0.5, 0.5, 0.5, 0.002, 0.2, 0.2]) / MEAN_LIMITS**2
+MARGIN = 0.97
+"""Errors are sampled once a stage, so the verdict's means can be a little larger."""
 HEAD_START = 0.4
 """Share of the whole clip's allowance of mean error that a line may use up at once."""
-LET_GO_CHANCE = 0.1
 
 
 class Breeding(NamedTuple):
@@ -26,17 +28,17 @@ class Breeding(NamedTuple):
     noise: Noise = Noise()
     boldness: float = 1.0
     """Multiplies the noise."""
-    keep_chance: float = 0.0
-    """That a hand stops following the human's and keeps the grasp that it has."""
-    lead_cost: float = 0.3
+    timing: Timing = Timing()
+    lead_cost: float = 0.2
     """For each second that a hand runs early or late."""
-    persistence: float = 0.93
+    scarcity_cost: float = 4.0
+    persistence: float = 0.89
     """Share of a residual that lasts into the next stage."""
-    memory: float = 0.52
+    memory: float = 0.68
     """Share of a rollout's score that does."""
-    selection: float = 0.33
+    selection: float = 0.8
     """Scores this share above the best, plus the floor, have 1/e as many children."""
-    selection_floor: float = 0.62
+    selection_floor: float = 0.51
     limits: Floats = LOST
 
 
@@ -54,15 +56,13 @@ class Node:
     ctrl: Floats
     errors: Floats
     spent: Floats
-    """The errors summed over the stages so far."""
+    """The errors summed over the stages so far, in units of their mean limits."""
     score: float
     """Recent cost, which ranks a population."""
     merit: float
     """Up to 1 for each stage so far, which ranks lines of any length."""
-
-    @property
-    def sound(self) -> bool:
-        return bool((self.errors < MEAN_LIMITS * [1, 0.7, 1, 1, 1]).all())
+    sound: bool
+    """Whether the line is not yet in trouble."""
 
     def line(self) -> list["Node"]:
         """Its ancestors from the start, and itself."""
@@ -75,7 +75,10 @@ class Node:
 def first_node(rollouts: Rollouts) -> Node:
     hands = len(rollouts.reference.hands)
     residual, ctrl = np.zeros((hands, rollouts.residuals // hands)), np.empty((0, rollouts.scene.model.nu))
-    return Node(None, 0, rollouts.first_state, residual, np.zeros(hands, bool), ctrl, np.zeros(5), np.zeros(5), 0.0, 0.0)
+    no_errors = np.zeros_like(MEAN_LIMITS)
+    return Node(
+        None, 0, rollouts.first_state, residual, np.zeros(hands, bool), ctrl, no_errors, no_errors, 0.0, 0.0, True
+    )
 
 
 def next_stage(
@@ -89,29 +92,32 @@ def next_stage(
     chosen = _choose_parents(breeding, rng, alive, breeding.size if nearness.any() else 1)
     parents, eldest = [alive[i] for i in chosen], np.diff(chosen, prepend=-1) != 0
     residual, keeping = np.array([p.residual for p in parents]), np.array([p.keeping for p in parents])
+    retime(rollouts, breeding.timing, rng, start, residual, keeping, free=~eldest)
 
     wander = breeding.boldness * sample_noise(breeding.noise, rng, rollouts.reference, len(parents), nearness)
     wander[eldest] *= 0.3
     now, then = (guide[stage].residual, guide[stage + 1].residual) if stage + 1 < len(guide) else (0.0, 0.0)
     target = then + breeding.persistence * (residual - now) + wander.reshape(residual.shape)
-    keeping ^= (rng.random(keeping.shape) < np.where(keeping, LET_GO_CHANCE, breeding.keep_chance)) & ~eldest[:, None]
-    clocks = np.clip(start + (residual[..., LEAD] / dt).astype(int), 0, rollouts.steps)
-    keeping &= rollouts.task.touch[clocks, np.arange(len(nearness))].max(-1) > 0.9
     target[keeping, LEAD] = residual[keeping, LEAD] - STAGE_STEPS * dt
 
     limits = np.clip(1.2 * alive[0].errors[:3], breeding.limits, LOST)
     knots = np.stack([residual, target], 1).reshape(len(parents), 2, -1)
     batch = rollouts.run(np.array([p.state for p in parents]), knots, start, STAGE_STEPS, breeding.gains, limits)
 
-    cost = batch.cost + breeding.lead_cost * np.abs(target[..., LEAD]).sum(1)
+    stages, lead = rollouts.steps / STAGE_STEPS, np.abs(target[..., LEAD]).sum(1)
+    spent = np.array([p.spent for p in parents]) + batch.errors / MEAN_LIMITS
+    used = spent / (MARGIN * (HEAD_START * stages + (1 - HEAD_START) * (stage + 1)))
+    # An error grows dearer as the verdict's allowance for it runs out.
+    cost = (
+        batch.cost + breeding.lead_cost * lead + breeding.scarcity_cost * (used**3 * batch.errors / MEAN_LIMITS).sum(1)
+    )
     scores = breeding.memory * np.array([p.score for p in parents]) + (1 - breeding.memory) * cost
-    spent = np.array([p.spent for p in parents]) + batch.errors
-    allowed = 0.97 * MEAN_LIMITS * (HEAD_START * rollouts.steps / STAGE_STEPS + (1 - HEAD_START) * (stage + 1))
-    scores[(spent > allowed).any(1)] = np.inf
-    merit = np.array([p.merit for p in parents]) + 1 / (1 + ((batch.errors / MEAN_LIMITS) ** 2) @ [0.5, 0.5, 0.5, 0.2, 0.2])
+    scores[(used > 1).any(1)] = np.inf
+    merit = np.array([p.merit for p in parents]) + 1 / (1 + batch.errors**2 @ MERIT_WEIGHTS + lead**2 / 2)
+    sound = (batch.errors < SOUND).all(1) & (lead < SOUND_LEAD_S) & (used < SOUND_USE).all(1)
     columns = batch.state, target, keeping, batch.ctrl, batch.errors, spent
     return [
-        Node(parents[i], stage + 1, *(column[i].copy() for column in columns), scores[i], merit[i])
+        Node(parents[i], stage + 1, *(column[i].copy() for column in columns), scores[i], merit[i], sound[i])
         for i in np.argsort(scores, stable=True)
         if np.isfinite(scores[i])
     ]

@@ -10,19 +10,33 @@ import numpy as np
 from bimanual_core.arrays import Floats
 from bimanual_core.compiled import kernel
 from bimanual_core.distance_field import DistanceFields
-from bimanual_core.metrics import LOST_HINGE_RAD, LOST_POSITION_M, LOST_ROTATION_RAD
+from bimanual_core.metrics import (
+    LOST_HINGE_RAD,
+    LOST_POSITION_M,
+    LOST_ROTATION_RAD,
+    MEAN_HINGE_RAD,
+    MEAN_POSITION_M,
+    MEAN_ROTATION_RAD,
+)
 from bimanual_core.reference import Reference
-from bimanual_core.spatial import add_scaled, dot, norm, quaternion, subtract, turn_between, vector
+from bimanual_core.spatial import add_scaled, clamp, dot, norm, quaternion, subtract, turn_between, vector
+from bimanual_sim.planning.bodies import object_rates
 from bimanual_sim.planning.controller import set_targets
+from bimanual_sim.planning.forces import grip_torques
 from bimanual_sim.planning.gains import Gains
-from bimanual_sim.planning.grip import Grip, grip_torques, new_grip, object_rates
+from bimanual_sim.planning.grip import Grip, new_grip
 from bimanual_sim.planning.physics import World, mj_step1, mj_step2, view
 from bimanual_sim.planning.task import JOINTS, Layout, Task, build_task, scene_layout
 from bimanual_sim.scene import Scene
+from bimanual_sim.verification import MEAN_WRIST_M, OVERLAP_M, OVERLAP_SHARE
 
 LOST = 0.97 * np.array([LOST_POSITION_M, LOST_ROTATION_RAD, LOST_HINGE_RAD])
 """Just inside the verdict's limits, as the cleaned motion differs a little from the clip's."""
 NEVER_LOST = np.full(3, np.inf)
+MEAN_LIMITS = np.array([MEAN_POSITION_M, MEAN_ROTATION_RAD, MEAN_HINGE_RAD, OVERLAP_SHARE, MEAN_WRIST_M, MEAN_WRIST_M])
+"""What the verdict allows of each of a Batch's errors, on average."""
+POSITION, ROTATION, HINGE, OVERLAP, WRISTS = range(5)
+SAFE_OVERLAP_M = 0.004
 SAFE_SPEED = 0.9
 """Share of a joint's top speed beyond which a rollout pays."""
 
@@ -39,7 +53,7 @@ class Batch(NamedTuple):
     cost: Floats
     """(P,) mean over the steps. Infinite for a rollout that was lost, which stops there."""
     errors: Floats
-    """(P, 5) at the last step: of the worst object's position and rotation, the worst hinge, and each wrist."""
+    """(P, 6) the worst object's and hinge's errors and each wrist's at the last step, and the share of deep steps."""
 
 
 @kernel
@@ -52,22 +66,22 @@ def _copy(source: Floats, target: Floats) -> None:
 def _score(world: World, layout: Layout, task: Task, gains: Gains, step: int, errors: Floats) -> float:
     """The cost of the objects' errors and of fast fingers. Fills `errors`."""
     cost, ahead = 0.0, gains.foresight_s
-    errors[0] = errors[1] = errors[2] = 0.0
+    errors[POSITION] = errors[ROTATION] = errors[HINGE] = 0.0
     for hand in range(len(layout.palm_body)):
         wrist = subtract(vector(world.xpos[layout.palm_body[hand]], 0), vector(task.human_wrist[step, hand], 0))
-        errors[3 + hand] = norm(wrist)
+        errors[WRISTS + hand] = norm(wrist)
     for k in range(len(layout.object_body)):
         body, pose, parent = layout.object_body[k], task.pose[step, k], layout.object_parent[k]
         if parent >= 0:
             error = world.qpos[layout.hinge_qpos[k]] - task.hinge[step, k, 0]
             coming = error + ahead * (world.qvel[layout.body_dof[body]] - task.hinge[step, k, 1])
             cost += gains.hinge_cost * (error**2 + coming**2) / 2
-            errors[2] = max(errors[2], abs(error))
+            errors[HINGE] = max(errors[HINGE], abs(error))
             continue
         velocity, spin = object_rates(world, layout, body)
         astray = subtract(vector(world.xpos[body], 0), vector(pose, 0))
         askew = turn_between(quaternion(pose, 3), quaternion(world.xquat[body], 0))
-        errors[0], errors[1] = max(errors[0], norm(astray)), max(errors[1], norm(askew))
+        errors[POSITION], errors[ROTATION] = max(errors[POSITION], norm(astray)), max(errors[ROTATION], norm(askew))
         coming_astray = add_scaled(astray, subtract(velocity, vector(task.rates[step, k], 0)), ahead)
         coming_askew = add_scaled(askew, subtract(spin, vector(task.rates[step, k], 3)), ahead)
         cost += gains.position_cost * (dot(astray, astray) + dot(coming_astray, coming_astray)) / 2
@@ -97,7 +111,10 @@ def _advance(
     for p in range(first, len(batch.state), stride):
         state = batch.state[p]
         qpos, qvel, warmstart = state[:nq], state[nq : nq + nv], state[nq + nv : nq + 2 * nv]
-        torque, dual = state[nq + 2 * nv : nq + 2 * nv + layout.first_object_dof], state[nq + 2 * nv + layout.first_object_dof : nq + 3 * nv]
+        torque, dual = (
+            state[nq + 2 * nv : nq + 2 * nv + layout.first_object_dof],
+            state[nq + 2 * nv + layout.first_object_dof : nq + 3 * nv],
+        )
         _copy(qpos, world.qpos)
         _copy(qvel, world.qvel)
         _copy(warmstart, world.qacc_warmstart)
@@ -106,16 +123,26 @@ def _advance(
             place = (i + 1) * spans / steps
             knot = min(int(place), spans - 1)
             for r in range(len(residual)):
-                residual[r] = batch.knots[p, knot, r] + (place - knot) * (batch.knots[p, knot + 1, r] - batch.knots[p, knot, r])
+                residual[r] = batch.knots[p, knot, r] + (place - knot) * (
+                    batch.knots[p, knot + 1, r] - batch.knots[p, knot, r]
+                )
             mj_step1(world.model, world.data)
             total += _score(world, layout, task, gains, start + i, errors)
             total += grip_torques(world, layout, task, fields, gains, grip, start + i, residual, dual)
-            if not (errors[0] <= limits[0] and errors[1] <= limits[1] and errors[2] <= limits[2] and total < np.inf):
+            if not (
+                errors[POSITION] <= limits[POSITION]
+                and errors[ROTATION] <= limits[ROTATION]
+                and errors[HINGE] <= limits[HINGE]
+                and total < np.inf
+            ):
                 total = np.inf
                 break
             total += set_targets(world, layout, task, gains, grip, start + i, residual, state[nq + 3 * nv :], torque)
             _copy(world.ctrl, batch.ctrl[p, i])
             mj_step2(world.model, world.data)
+            overlap = -world.sensordata[0]
+            total += gains.overlap_cost * clamp(overlap - SAFE_OVERLAP_M, 0.0, SAFE_OVERLAP_M) ** 2
+            errors[OVERLAP] += (overlap > OVERLAP_M) / steps
         _copy(world.qpos, qpos)
         _copy(world.qvel, qvel)
         _copy(world.qacc_warmstart, warmstart)
@@ -134,7 +161,9 @@ class Rollouts:
         self.first_state = np.r_[scene.qpos0, np.zeros(3 * scene.model.nv + 6 * len(reference.hands))]
         self.steps_taken = 0
         self._data = [mujoco.MjData(scene.model) for _ in range(threads)]
-        self._lanes = [(view(scene.model, data), new_grip(self.layout), np.zeros(self.residuals)) for data in self._data]
+        self._lanes = [
+            (view(scene.model, data), new_grip(self.layout), np.zeros(self.residuals)) for data in self._data
+        ]
         self._pool = ThreadPoolExecutor(threads)
 
     def __enter__(self) -> Self:
@@ -147,12 +176,20 @@ class Rollouts:
         """Advance copies of `states` from step `start`. `limits` are the position, rotation and hinge errors allowed."""
         count = len(states)
         ctrl = np.zeros((count, min(steps, self.steps - start), self.scene.model.nu))
-        batch = Batch(np.array(states, order="C"), np.ascontiguousarray(knots), ctrl, np.empty(count), np.zeros((count, 5)))
+        batch = Batch(
+            np.array(states, order="C"),
+            np.ascontiguousarray(knots),
+            ctrl,
+            np.empty(count),
+            np.zeros((count, len(MEAN_LIMITS))),
+        )
         stride = min(count, len(self._lanes))
 
         def advance(lane: int) -> None:
             world, grip, residual = self._lanes[lane]
-            _advance(world, self.layout, self.task, self.fields, gains, grip, residual, batch, start, limits, lane, stride)
+            _advance(
+                world, self.layout, self.task, self.fields, gains, grip, residual, batch, start, limits, lane, stride
+            )
 
         others = [self._pool.submit(advance, lane) for lane in range(1, stride)]
         advance(0)

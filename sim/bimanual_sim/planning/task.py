@@ -12,6 +12,7 @@ from bimanual_core.convex import convex_pieces
 from bimanual_core.distance_field import DistanceFields
 from bimanual_core.hinges import hinge_angles
 from bimanual_core.reference import Reference
+from bimanual_core.resting import rotation_matrices
 from bimanual_sim.contacts import skin_gaps
 from bimanual_sim.retargeting import tip_capsules
 from bimanual_sim.scene import Scene, palm_name
@@ -99,7 +100,10 @@ def scene_layout(scene: Scene, reference: Reference) -> Layout:
     bodies = np.array([model.body(part.name).id for part in parts])
     drives = np.repeat(np.arange(model.nactuator), model.actuator_outnum)
     geoms = np.concatenate(
-        [model.body_geomadr[palm] + np.argsort(np.argsort(h.capsule_link, stable=True)) for palm, h in zip(palms, hands, strict=True)]
+        [
+            model.body_geomadr[palm] + np.argsort(np.argsort(h.capsule_link, stable=True))
+            for palm, h in zip(palms, hands, strict=True)
+        ]
     )
     ints = {
         "body_dof": model.body_dofadr + model.body_dofnum - 1,
@@ -153,9 +157,10 @@ def build_task(scene: Scene, layout: Layout, reference: Reference, fields: Dista
     wrist_pos, joints = (at_steps(np.stack([getattr(h, name) for h in hands], 1)) for name in ("wrist_pos", "joints"))
     wrist_quat = unit(at_steps(np.stack([h.wrist_quat for h in hands], 1)))
     position, quat, angle = at_steps(demo.object_pos), unit(at_steps(demo.object_quat)), at_steps(hinge_angles(demo))
-    center = position + Rotation.from_quat(quat, scalar_first=True).apply([part.center_of_mass for part in demo.objects])
-    gaps = np.stack([skin_gaps(demo, side, fields) for side in demo.hands], 1)
-    anchor, touch = _engagement(gaps, demo.fps)
+    center = position + Rotation.from_quat(quat, scalar_first=True).apply(
+        [part.center_of_mass for part in demo.objects]
+    )
+    anchor, touch = _engagement(skin_gaps(demo, fields), demo.fps)
     support, feet = _support(reference)
     nearest = frame.round().astype(int)
     return Task(
@@ -203,9 +208,11 @@ def _support(reference: Reference) -> tuple[Floats, Floats]:
     corners = Rotation.from_rotvec([0, 0, reference.table.yaw]).apply(corners)
     for k, part in enumerate(demo.objects):
         points = np.vstack(convex_pieces(part.vertices, part.faces))
-        turn = Rotation.from_quat(np.array(demo.object_quat[:, k]), scalar_first=True).as_matrix()
+        turn = rotation_matrices(demo.object_quat[:, k])
         feet.append(points[np.array([(points @ directions.T).argmax(0) for directions in corners @ turn])])
-        height = np.einsum("tfi,ti->tf", feet[-1], turn[:, 2]).min(1) + demo.object_pos[:, k, 2] - reference.table.height
+        height = (
+            np.einsum("tfi,ti->tf", feet[-1], turn[:, 2]).min(1) + demo.object_pos[:, k, 2] - reference.table.height
+        )
         resting = np.interp(np.abs(height), (RESTING_M, 2 * RESTING_M), (1, 0))
         # The hand takes the weight a little before the lift and keeps it a little after the landing.
         resting = minimum_filter1d(resting, 2 * round(TAKE_OVER_S * demo.fps) + 1)

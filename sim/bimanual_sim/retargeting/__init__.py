@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 from bimanual_core.arrays import Floats, Ints
-from bimanual_core.demonstration import Demonstration, Table
+from bimanual_core.demonstration import FINGERTIPS, Demonstration, Table
 from bimanual_core.distance_field import DistanceFields
 from bimanual_core.hand import HandModel
 from bimanual_core.reference import HandMotion, Reference
@@ -17,6 +17,8 @@ from bimanual_sim.retargeting.objective import OBJECTIVES, Objective
 from bimanual_sim.retargeting.solver import Hand, Targets, Workspace, fit_motion
 
 __all__ = ["OBJECTIVES", "Objective", "retarget", "retarget_hand", "robot_keypoints", "tip_capsules"]
+
+APPROACH_FRAMES = 30
 
 
 def retarget(
@@ -28,8 +30,8 @@ def retarget(
 ) -> Reference:
     """Fit each robot hand to the human's in a cleaned Demonstration."""
     hands = {
-        side: retarget_hand(demo, table, models[side], fields, contact_labels(demo, side, fields), objective)
-        for side in demo.hands
+        side: retarget_hand(demo, table, models[side], fields, contact, objective)
+        for side, contact in contact_labels(demo, fields).items()
     }
     return Reference(demo, table, {side: models[side] for side in demo.hands}, hands)
 
@@ -38,15 +40,21 @@ def retarget_hand(
     demo: Demonstration, table: Table, model: HandModel, fields: DistanceFields, contact: Ints, objective: Objective
 ) -> HandMotion:
     keypoints, count = demo.hands[model.side], len(model.joint_names)
+    # A hand that starts on an object is brought in from behind, or a finger could start through a thin wall.
+    lead_in = APPROACH_FRAMES if objective.penetration else 0
+    frames = np.maximum(np.arange(-lead_in, demo.frames), 0)
+    backwards = keypoints[0, 0] - keypoints[0, FINGERTIPS].mean(0)
+    keypoints = keypoints[frames]
+    keypoints[:lead_in] += np.linspace(1, 0, lead_in)[:, None, None] * backwards
     palm = _palm_frames(keypoints) @ _palm_frames(robot_keypoints(model, np.zeros((1, count))))[0].T
     finger = [objective.knuckles, objective.middle_joints, objective.last_joints, objective.fingertips]
     targets = Targets(
         keypoints=keypoints,
         keypoint_weights=np.array([objective.wrist, *finger * 5]),
         palm_quat=np.ascontiguousarray(Rotation.from_matrix(palm, assume_valid=True).as_quat(scalar_first=True)),
-        contact=np.array(contact),
-        object_pos=demo.object_pos,
-        object_quat=demo.object_quat,
+        contact=contact[frames],
+        object_pos=demo.object_pos[frames],
+        object_quat=demo.object_quat[frames],
         table=np.r_[table.center, table.height, table.half_size, table.yaw, table.thickness],
     )
     work = Workspace(
@@ -60,8 +68,9 @@ def retarget_hand(
         columns=np.zeros(count + 6, np.int64),
         jacobian=np.zeros((count + 6, 3)),
     )
-    motion = np.empty((demo.frames, 7 + count))
+    motion = np.empty((len(frames), 7 + count))
     fit_motion(_solver_hand(model), targets, fields, objective, work, motion)
+    motion = motion[lead_in:]
     quat = motion[:, 3:7]
     quat[1:] *= np.cumprod(np.sign((quat[1:] * quat[:-1]).sum(1)))[:, None]
     if objective.smoothing_s:

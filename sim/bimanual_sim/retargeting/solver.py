@@ -190,7 +190,10 @@ def _add_surfaces(
     for pair in range(len(hand.capsule_pairs) if objective.self_collision > 0.0 else 0):
         c, d = hand.capsule_pairs[pair, 0], hand.capsule_pairs[pair, 1]
         a, b = closest_between_segments(
-            vector(work.ends[c, 0], 0), vector(work.ends[c, 1], 0), vector(work.ends[d, 0], 0), vector(work.ends[d, 1], 0)
+            vector(work.ends[c, 0], 0),
+            vector(work.ends[c, 1], 0),
+            vector(work.ends[d, 0], 0),
+            vector(work.ends[d, 1], 0),
         )
         distance = norm(subtract(a, b))
         depth = hand.capsule_radius[c] + hand.capsule_radius[d] - distance
