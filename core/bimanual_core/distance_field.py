@@ -33,7 +33,8 @@ def signed_distance(part: Part, points: Floats) -> Floats:
     """Exact distances of (P, 3) points. The sign is the winding number's, so meshes may have holes."""
     vertices, faces, points = np.array(part.vertices), np.array(part.faces), np.array(points)
     distance = np.sqrt(igl.point_mesh_squared_distance(points, vertices, faces)[0])
-    return np.where(np.abs(igl.fast_winding_number(vertices, faces, points)) > 0.5, -distance, distance)
+    inside = np.abs(igl.fast_winding_number(vertices, faces, points)) > 0.5
+    return np.asarray(np.where(inside, -distance, distance))
 
 
 def distance_fields(parts: Sequence[Part]) -> DistanceFields:

@@ -53,7 +53,8 @@ class HandModel(Frozen):
     def link_finger(self) -> list[int]:
         """For each link, its finger from 0 (thumb) to 4, or -1 for the palm and links that lead to no fingertip."""
         fingers = [-1] * len(self.link_names)
-        for finger, link in enumerate(self.keypoint_link[4::4]):
+        for finger, tip in enumerate(self.keypoint_link[4::4]):
+            link = tip
             while link:
                 fingers[link], link = finger, self.parent[link - 1]
         return fingers

@@ -1,14 +1,14 @@
 """Kernels on convex regions, given as (P, 4) planes whose values are negative inside."""
 
-import numba
 import numpy as np
 
 from bimanual_core.arrays import Floats
+from bimanual_core.compiled import allocating_kernel
 
 _ROUNDS = 12
 
 
-@numba.njit(cache=True)
+@allocating_kernel
 def grow_region(seed: Floats, targets: Floats, air: Floats, normals: Floats, margin: float) -> tuple[Floats, int]:
     """A region near `seed` that holds many targets and no air point, and the number that it holds.
 
@@ -31,7 +31,7 @@ def grow_region(seed: Floats, targets: Floats, air: Floats, normals: Floats, mar
     return best, most
 
 
-@numba.njit(cache=True)
+@allocating_kernel
 def _fence(center: Floats, spread: Floats, air: Floats, normals: Floats, margin: float) -> Floats:
     """Planes that cut off every air point, nearest first as the ellipsoid measures distance."""
     metric = np.linalg.inv(spread)
@@ -68,19 +68,19 @@ def _fence(center: Floats, spread: Floats, air: Floats, normals: Floats, margin:
     return planes[:made].copy()
 
 
-@numba.njit(cache=True)
+@allocating_kernel
 def _quadratic(m: Floats, x: float, y: float, z: float) -> float:
     return float(
         x * (m[0, 0] * x + 2 * (m[0, 1] * y + m[0, 2] * z)) + y * (m[1, 1] * y + 2 * m[1, 2] * z) + m[2, 2] * z * z
     )
 
 
-@numba.njit(cache=True)
+@allocating_kernel
 def _value(planes: Floats, p: int, points: Floats, i: int) -> float:
     return float(planes[p, 0] * points[i, 0] + planes[p, 1] * points[i, 1] + planes[p, 2] * points[i, 2] + planes[p, 3])
 
 
-@numba.njit(cache=True)
+@allocating_kernel
 def _inside(points: Floats, planes: Floats) -> Floats:
     held, count = np.empty_like(points), 0
     for i in range(len(points)):
@@ -94,7 +94,7 @@ def _inside(points: Floats, planes: Floats) -> Floats:
     return held[:count]
 
 
-@numba.njit(cache=True)
+@allocating_kernel
 def clip_triangles(triangles: Floats, planes: Floats) -> Floats:
     """The corners of what the region keeps of (F, 3, 3) triangles."""
     room = 3 + 2 * len(planes)
@@ -125,5 +125,5 @@ def clip_triangles(triangles: Floats, planes: Floats) -> Floats:
                 break
         for i in range(size):
             for axis in range(3):
-                corners.append(polygon[i, axis])
+                corners.append(polygon[i, axis])  # noqa: PERF401 (Numba has no generators)
     return np.array(corners).reshape(-1, 3)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -28,7 +30,7 @@ OBJECT_FRICTION = (1.0, 0.01, 0.001)
 TABLE_FRICTION = (0.8, 0.005, 0.001)
 HAND_FRICTION = (0.5, 0.005, 0.001)
 
-OPTIONS = {
+OPTIONS: dict[str, ArrayLike] = {
     "integrator": "discrete",
     "cone": "elliptic",
     "impratio": 10,
@@ -36,8 +38,7 @@ OPTIONS = {
     "tolerance": 1e-3,
     "ls_iterations": 10,
 }
-CONTACT = {"solref": (0.02, 1), "solimp": (0.95, 0.99, 0.002)}
-OBJECT_CONDIM = 4
+CONTACT: dict[str, ArrayLike] = {"solref": (0.02, 1), "solimp": (0.95, 0.99, 0.002)}
 
 HAND_GROUP, OBJECT_GROUP, TABLE_GROUP = 0, 1, 2
 OBJECT_COLOURS = ((0.9, 0.55, 0.2, 1), (0.3, 0.65, 0.45, 1), (0.75, 0.35, 0.45, 1), (0.85, 0.75, 0.3, 1))
@@ -150,7 +151,7 @@ def _add_hand(world: Element, actuators: Element, hand: HandModel, first_bit: in
         meets = (2 ** (1 + 2 * _BITS_PER_HAND) - 1) & ~(own_bits if bit == palm_bit else bit)
         if link not in hand.keypoint_link[4::4]:
             meets &= ~palm_bit  # only a fingertip can reach its own palm; the other links grow out of it
-        shape = {"type": "capsule", "fromto": ends, "size": radius, "rgba": (0.78, 0.8, 0.84, 1)}
+        shape: dict[str, ArrayLike] = {"type": "capsule", "fromto": ends, "size": radius, "rgba": (0.78, 0.8, 0.84, 1)}
         _add(links[link], "geom", **shape, contype=bit, conaffinity=meets, friction=HAND_FRICTION, group=HAND_GROUP)
 
 
@@ -158,7 +159,7 @@ def _fill_object(body: Element, assets: Element, part: Part, index: int) -> None
     if part.hinge:
         hinge = part.hinge
         # Stiff friction, or a lid would creep shut under its own weight.
-        stiff = {"solimpfriction": (0.999, 0.999, 0.001), "armature": 2e-5}
+        stiff: dict[str, ArrayLike] = {"solimpfriction": (0.999, 0.999, 0.001), "armature": 2e-5}
         _add(body, "joint", axis=hinge.axis, range=hinge.range, frictionloss=hinge.friction_nm, **stiff)
     else:
         _add(body, "freejoint")
@@ -167,11 +168,11 @@ def _fill_object(body: Element, assets: Element, part: Part, index: int) -> None
     for number, piece in enumerate(pieces):
         name = f"object{index}/{number}"
         _add(assets, "mesh", name=name, vertex=piece.round(6))
-        surface = {"friction": OBJECT_FRICTION, "condim": OBJECT_CONDIM, "priority": 1}
+        surface: dict[str, ArrayLike] = {"friction": OBJECT_FRICTION, "condim": 4, "priority": 1}
         colour = OBJECT_COLOURS[index % len(OBJECT_COLOURS)]
         _add(body, "geom", type="mesh", mesh=name, **surface, group=OBJECT_GROUP, rgba=colour)
 
 
 def _inertia_per_kg(pieces: Sequence[Floats]) -> Floats:
-    solid = trimesh.util.concatenate([trimesh.convex.convex_hull(piece) for piece in pieces])
+    solid = reduce(add, map(trimesh.convex.convex_hull, pieces))
     return np.asarray(solid.moment_inertia / solid.volume)

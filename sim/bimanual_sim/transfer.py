@@ -13,9 +13,10 @@ from bimanual_core.errors import InputError
 from bimanual_core.execution import Execution
 from bimanual_core.hands import load_hand
 from bimanual_core.table import infer_table
+from bimanual_sim.planning.errors import NEVER_LOST
 from bimanual_sim.planning.gains import OPEN_LOOP, Gains
 from bimanual_sim.planning.plain import PlainSampling, plain_sampling
-from bimanual_sim.planning.rollouts import NEVER_LOST, Rollouts
+from bimanual_sim.planning.rollouts import Rollouts
 from bimanual_sim.planning.search import Search, search
 from bimanual_sim.retargeting import OBJECTIVES, retarget
 from bimanual_sim.scene import build_scene

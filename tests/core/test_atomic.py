@@ -68,7 +68,9 @@ def test_a_kill_before_any_file_operation_leaves_one_whole_result(tmp_path, exch
                     raise KeyboardInterrupt
             assert contents(run) in [{"a": age, "b": age, "notes": "mine"} for age in ("old", "new")]
             seen.add(contents(run)["a"])
-    assert status == 0 and seen >= {"old", "new"} and (exchange or "hidden" in seen)
+    assert status == 0
+    assert seen >= {"old", "new"}
+    assert exchange or "hidden" in seen
     assert os.listdir(tmp_path) == ["run"]
 
 
@@ -92,7 +94,8 @@ def test_our_old_files_go_and_a_users_files_stay(tmp_path):
         "edited.kept-1": "my edited",
         "video.kept-2.mp4": "my video.mp4",
     }
-    assert (tmp_path / "run" / "link").is_symlink() and not (tmp_path / "run" / "gone").exists()
+    assert (tmp_path / "run" / "link").is_symlink()
+    assert not (tmp_path / "run" / "gone").exists()
 
 
 def test_other_folders_and_files_are_never_replaced(tmp_path):
@@ -127,7 +130,8 @@ def test_links_long_names_and_file_systems_without_exchange(tmp_path, monkeypatc
     (tmp_path / ("é" * 120)).mkdir()
     (tmp_path / "link").symlink_to("é" * 120)
     write(tmp_path / "link", a="new")
-    assert (tmp_path / "link").is_symlink() and contents(tmp_path / ("é" * 120)) == {"a": "new"}
+    assert (tmp_path / "link").is_symlink()
+    assert contents(tmp_path / ("é" * 120)) == {"a": "new"}
 
 
 def test_a_file_is_replaced_whole_or_not_at_all(tmp_path):

@@ -150,7 +150,8 @@ BAD_META = {
 @pytest.mark.parametrize("cause", BAD_META)
 def test_bad_metadata_is_refused(tmp_path, cause):
     file, message = refusal(write_clip(carry(lid=1.0), tmp_path, lambda m, a: BAD_META[cause](m)))
-    assert file == "meta.json" and cause in message
+    assert file == "meta.json"
+    assert cause in message
 
 
 BAD_ARRAYS = {
@@ -175,7 +176,8 @@ BAD_ARRAYS = {
 @pytest.mark.parametrize("cause", BAD_ARRAYS)
 def test_bad_motion_is_refused(tmp_path, cause):
     file, message = refusal(write_clip(carry(), tmp_path, lambda m, a: BAD_ARRAYS[cause](a)))
-    assert file == "clip.npz" and cause in message
+    assert file == "clip.npz"
+    assert cause in message
 
 
 @pytest.mark.parametrize(("scale", "cause"), [(1000, "millimetres"), (0.001, "only"), ([1, 1, 0], "flat")])
@@ -184,14 +186,16 @@ def test_a_mesh_of_impossible_size_is_refused(tmp_path, scale, cause):
     file, message = refusal(
         write_clip(replace(carry(), objects=(replace(part, vertices=part.vertices * scale),)), tmp_path)
     )
-    assert file == "base.obj" and cause in message
+    assert file == "base.obj"
+    assert cause in message
 
 
 @pytest.mark.parametrize("stated", [True, False])
 def test_a_y_up_world_is_refused(tmp_path, stated):
     demo = moved(moved(carry(), [0, 0, 0.5]), [-np.pi / 2, 0, 0])
     file, message = refusal(write_clip(demo, tmp_path, lambda m, a: stated or m.pop("table_height")))
-    assert file == "clip.npz" and "y-up" in message
+    assert file == "clip.npz"
+    assert "y-up" in message
 
 
 def test_lifting_straight_up_and_holding_is_not_taken_for_y_up(tmp_path):

@@ -52,8 +52,8 @@ def joint(parent: str, child: str, xyz: str, axis: str = "") -> str:
 def write_hand(folder: Path, old: str = "", new: str = "") -> Path:
     """The toy hand's package and its map, with one piece of their text replaced."""
     parts = ['<link name="mount"/>', joint("mount", "palm", "0 0 0.1", "0 0 1"), link("palm", PALM)]
-    for finger, mount in MOUNTS.items():
-        base, axis = "palm", "0 1 0"
+    for finger in MOUNTS:
+        base, mount, axis = "palm", MOUNTS[finger], "0 1 0"
         if finger == "thumb":
             parts += ['<link name="thumb_0"/>', joint("palm", "thumb_0", mount, "0 1 0")]
             base, mount, axis = "thumb_0", "0 0 0", "1 0 0"
@@ -95,7 +95,8 @@ def test_fixed_links_are_merged(toy: HandModel) -> None:
 
 def test_a_link_without_mass_gets_a_little(toy: HandModel) -> None:
     knuckle = toy.link_names.index("thumb_0")
-    assert 0 < toy.mass[knuckle] < 0.001 and np.linalg.eigvalsh(toy.inertia[knuckle]).min() > 0
+    assert 0 < toy.mass[knuckle] < 0.001
+    assert np.linalg.eigvalsh(toy.inertia[knuckle]).min() > 0
 
 
 def test_keypoints_are_given_or_derived(toy: HandModel) -> None:

@@ -33,7 +33,8 @@ def test_built_in_hands_are_sound(hand: HandModel) -> None:
 def test_keypoints_have_human_proportions(hand: HandModel) -> None:
     points = anatomy.keypoints(hand, anatomy.open_pose(hand))
     bones = np.linalg.norm(np.diff(points[1:].reshape(5, 4, 3), axis=1), axis=2)
-    assert bones.min() > 0.015 and bones.max() < 0.06
+    assert bones.min() > 0.015
+    assert bones.max() < 0.06
     assert 0.8 < np.linalg.norm(points[9] - points[0]) / bones[2].sum() < 1.2
 
 

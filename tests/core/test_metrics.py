@@ -26,7 +26,8 @@ def during(start, stop, vector):
 
 
 def test_a_perfect_rollout_passes_everything():
-    assert tracking_failure(REFERENCE, PERFECT) is None and egomatrix_success(REFERENCE, PERFECT)
+    assert tracking_failure(REFERENCE, PERFECT) is None
+    assert egomatrix_success(REFERENCE, PERFECT)
     assert list(vars(donic_metrics(REFERENCE, PERFECT)).values()) == pytest.approx([0, 0, 0, 0, 0, 1, 1])
 
 
@@ -88,7 +89,8 @@ def test_a_lid_is_judged_against_its_parent():
     assert tracking_errors(reference, turned).hinge.max() < 1e-9
     shut = replace(perfect, object_quat=perfect.object_quat[:, [0, 0]])
     failure = tracking_failure(reference, shut)
-    assert failure.subject == "lid" and failure.cause.startswith("lid did not follow")
+    assert failure.subject == "lid"
+    assert failure.cause.startswith("lid did not follow")
     assert failure.time == pytest.approx(2.0, abs=0.021)
 
 
@@ -110,6 +112,7 @@ def test_donic_takes_the_worse_hands_mean_and_counts_frames():
 def test_egomatrix_forgives_one_rigid_offset_but_not_a_lost_object():
     elsewhere = moved(REFERENCE.demonstration, [0, 0, 1.3], [0.5, 0, 0])
     rollout = replace(PERFECT, object_pos=elsewhere.object_pos, object_quat=elsewhere.object_quat)
-    assert egomatrix_success(REFERENCE, rollout) and not egomatrix_success(REFERENCE, rollout, align=False)
+    assert egomatrix_success(REFERENCE, rollout)
+    assert not egomatrix_success(REFERENCE, rollout, align=False)
     for cause in ("never lifted", "slipped in the hand", "the simulation diverged"):
         assert not egomatrix_success(REFERENCE, FAILURES[cause][0])

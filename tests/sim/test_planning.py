@@ -8,11 +8,12 @@ import pytest
 
 from bimanual_core.errors import InputError
 from bimanual_core.examples import generate
+from bimanual_sim.planning.errors import NEVER_LOST
 from bimanual_sim.planning.gains import Gains
 from bimanual_sim.planning.noise import Noise, sample_noise
 from bimanual_sim.planning.plain import PlainSampling, plain_sampling
 from bimanual_sim.planning.population import Breeding
-from bimanual_sim.planning.rollouts import NEVER_LOST, Rollouts
+from bimanual_sim.planning.rollouts import Rollouts
 from bimanual_sim.planning.search import Search, search
 from bimanual_sim.planning.task import LEAD
 from bimanual_sim.planning.timing import Timing, retime

@@ -67,7 +67,7 @@ def reach_and_hold(
     states = np.tile(grasp.closed, (len(times), 1))
     for end, away in ((0, held[0] - times), (-1, times - held[1])):
         grasp_from_world = frame.turn[end].inv()
-        wrist = frame.pos[end] + frame.turn[end].apply(flip * (grasp.opened[:3] + [0, 0, _STANDOFF]))
+        wrist = frame.pos[end] + frame.turn[end].apply(flip * (grasp.opened[:3] + np.array([0, 0, _STANDOFF])))
         wrist += flip * random.uniform([-0.17, -0.07, -0.01], [-0.12, -0.03, 0.03])
         wrist[2] = max(wrist[2], _LEAST_WRIST_HEIGHT)
         # Rotation vectors mirror with the opposite sign to points.

@@ -41,7 +41,7 @@ def _carry_jar(times: Floats, random: np.random.Generator) -> Track:
     middle = random.uniform([0.34, 0.0, 0], [0.4, 0.04, 0])
     end = start + random.uniform([-0.03, -0.02, 0], [0.03, 0.02, 0])
     pos = start + inwards * (middle - start) + back * (end - middle)
-    pos += aloft * ([0, 0, random.uniform(0.04, 0.07)] + sway(times, 0.003, random))
+    pos += aloft * (np.array([0, 0, random.uniform(0.04, 0.07)]) + sway(times, 0.003, random))
     tilt = random.uniform([0.1, -0.15, -0.2], [0.25, 0, 0]) + sway(times, 0.025, random)
     return Track(pos, about(tilt, aloft * (inwards - back)))
 

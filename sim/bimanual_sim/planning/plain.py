@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bimanual_core.arrays import Floats
+from bimanual_sim.planning.errors import LOST, NEVER_LOST
 from bimanual_sim.planning.gains import OPEN_LOOP
 from bimanual_sim.planning.noise import Noise, sample_noise
-from bimanual_sim.planning.rollouts import LOST, NEVER_LOST, Rollouts
+from bimanual_sim.planning.rollouts import Rollouts
 
 
 @dataclass(frozen=True)

@@ -6,18 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from bimanual_core.arrays import Bools, Floats, Ints
+from bimanual_sim.planning.errors import LOST, OVERLAP
 from bimanual_sim.planning.gains import Gains
 from bimanual_sim.planning.noise import Noise, sample_noise
-from bimanual_sim.planning.rollouts import LOST, MEAN_LIMITS, Rollouts
+from bimanual_sim.planning.rollouts import Rollouts
 from bimanual_sim.planning.task import LEAD
 from bimanual_sim.planning.timing import Timing, retime
 
 STAGE_STEPS = 10
-SOUND = MEAN_LIMITS * [1.0, 0.7, 1.0, 10.0, 1.0, 1.0]
-SOUND_LEAD_S, SOUND_USE = 0.3, 0.8
-MERIT_WEIGHTS = np.array([0.5, 0.5, 0.5, 0.002, 0.2, 0.2]) / MEAN_LIMITS**2
-MARGIN = 0.97
-"""Errors are sampled once a stage, so the verdict's means can be a little larger."""
+MERIT_WEIGHTS = np.array([0.5, 0.5, 0.5, 0.2, 0.2])
+"""On the tracking errors, in units of their mean limits."""
+SOUND_ERRORS, SOUND_LEAD_S, SOUND_USE = np.array([1.0, 0.7, 1.0, 1.0, 1.0]), 0.3, 0.8
 HEAD_START = 0.4
 """Share of the whole clip's allowance of mean error that a line may use up at once."""
 
@@ -75,7 +74,7 @@ class Node:
 def first_node(rollouts: Rollouts) -> Node:
     hands = len(rollouts.reference.hands)
     residual, ctrl = np.zeros((hands, rollouts.residuals // hands)), np.empty((0, rollouts.scene.model.nu))
-    no_errors = np.zeros_like(MEAN_LIMITS)
+    no_errors = np.zeros_like(rollouts.mean_limits)
     return Node(
         None, 0, rollouts.first_state, residual, np.zeros(hands, bool), ctrl, no_errors, no_errors, 0.0, 0.0, True
     )
@@ -105,19 +104,30 @@ def next_stage(
     batch = rollouts.run(np.array([p.state for p in parents]), knots, start, STAGE_STEPS, breeding.gains, limits)
 
     stages, lead = rollouts.steps / STAGE_STEPS, np.abs(target[..., LEAD]).sum(1)
-    spent = np.array([p.spent for p in parents]) + batch.errors / MEAN_LIMITS
-    used = spent / (MARGIN * (HEAD_START * stages + (1 - HEAD_START) * (stage + 1)))
+    errors = batch.errors / rollouts.mean_limits
+    tracking, spent = errors[:, :OVERLAP], np.array([p.spent for p in parents]) + errors
+    used = spent / (HEAD_START * stages + (1 - HEAD_START) * (stage + 1))
     # An error grows dearer as the verdict's allowance for it runs out.
-    cost = (
-        batch.cost + breeding.lead_cost * lead + breeding.scarcity_cost * (used**3 * batch.errors / MEAN_LIMITS).sum(1)
-    )
+    cost = batch.cost + breeding.lead_cost * lead + breeding.scarcity_cost * (used**3 * errors).sum(1)
     scores = breeding.memory * np.array([p.score for p in parents]) + (1 - breeding.memory) * cost
     scores[(used > 1).any(1)] = np.inf
-    merit = np.array([p.merit for p in parents]) + 1 / (1 + batch.errors**2 @ MERIT_WEIGHTS + lead**2 / 2)
-    sound = (batch.errors < SOUND).all(1) & (lead < SOUND_LEAD_S) & (used < SOUND_USE).all(1)
-    columns = batch.state, target, keeping, batch.ctrl, batch.errors, spent
+    merit = np.array([p.merit for p in parents]) + 1 / (1 + tracking**2 @ MERIT_WEIGHTS + lead**2 / 2)
+    sound = (tracking < SOUND_ERRORS).all(1) & (lead < SOUND_LEAD_S) & (used < SOUND_USE).all(1)
+    # Copies, so that one surviving line does not keep every batch alive.
     return [
-        Node(parents[i], stage + 1, *(column[i].copy() for column in columns), scores[i], merit[i], sound[i])
+        Node(
+            parents[i],
+            stage + 1,
+            batch.state[i].copy(),
+            target[i].copy(),
+            keeping[i].copy(),
+            batch.ctrl[i].copy(),
+            batch.errors[i].copy(),
+            spent[i].copy(),
+            scores[i],
+            merit[i],
+            sound[i],
+        )
         for i in np.argsort(scores, stable=True)
         if np.isfinite(scores[i])
     ]
@@ -129,4 +139,4 @@ def _choose_parents(breeding: Breeding, rng: np.random.Generator, alive: list[No
     weights = np.exp((scores[0] - scores) / (breeding.selection * scores[0] + breeding.selection_floor))
     parents = np.searchsorted(np.cumsum(weights), (np.arange(count) + rng.random()) / count * weights.sum())
     parents[0] = 0
-    return np.minimum(parents, len(alive) - 1)
+    return np.asarray(np.minimum(parents, len(alive) - 1))

@@ -10,32 +10,19 @@ import numpy as np
 from bimanual_core.arrays import Floats
 from bimanual_core.compiled import kernel
 from bimanual_core.distance_field import DistanceFields
-from bimanual_core.metrics import (
-    LOST_HINGE_RAD,
-    LOST_POSITION_M,
-    LOST_ROTATION_RAD,
-    MEAN_HINGE_RAD,
-    MEAN_POSITION_M,
-    MEAN_ROTATION_RAD,
-)
 from bimanual_core.reference import Reference
 from bimanual_core.spatial import add_scaled, clamp, dot, norm, quaternion, subtract, turn_between, vector
 from bimanual_sim.planning.bodies import object_rates
 from bimanual_sim.planning.controller import set_targets
+from bimanual_sim.planning.errors import HINGE, OVERLAP, POSITION, ROTATION, SPEEDING, WRISTS, mean_limits
 from bimanual_sim.planning.forces import grip_torques
 from bimanual_sim.planning.gains import Gains
 from bimanual_sim.planning.grip import Grip, new_grip
 from bimanual_sim.planning.physics import World, mj_step1, mj_step2, view
 from bimanual_sim.planning.task import JOINTS, Layout, Task, build_task, scene_layout
 from bimanual_sim.scene import Scene
-from bimanual_sim.verification import MEAN_WRIST_M, OVERLAP_M, OVERLAP_SHARE
+from bimanual_sim.verification import OVERLAP_M
 
-LOST = 0.97 * np.array([LOST_POSITION_M, LOST_ROTATION_RAD, LOST_HINGE_RAD])
-"""Just inside the verdict's limits, as the cleaned motion differs a little from the clip's."""
-NEVER_LOST = np.full(3, np.inf)
-MEAN_LIMITS = np.array([MEAN_POSITION_M, MEAN_ROTATION_RAD, MEAN_HINGE_RAD, OVERLAP_SHARE, MEAN_WRIST_M, MEAN_WRIST_M])
-"""What the verdict allows of each of a Batch's errors, on average."""
-POSITION, ROTATION, HINGE, OVERLAP, WRISTS = range(5)
 SAFE_OVERLAP_M = 0.004
 SAFE_SPEED = 0.9
 """Share of a joint's top speed beyond which a rollout pays."""
@@ -53,7 +40,7 @@ class Batch(NamedTuple):
     cost: Floats
     """(P,) mean over the steps. Infinite for a rollout that was lost, which stops there."""
     errors: Floats
-    """(P, 6) the worst object's and hinge's errors and each wrist's at the last step, and the share of deep steps."""
+    """(P, E) as `errors` lays them out."""
 
 
 @kernel
@@ -64,7 +51,7 @@ def _copy(source: Floats, target: Floats) -> None:
 
 @kernel
 def _score(world: World, layout: Layout, task: Task, gains: Gains, step: int, errors: Floats) -> float:
-    """The cost of the objects' errors and of fast fingers. Fills `errors`."""
+    """The cost of the objects' errors. Fills their columns of `errors`, and the wrists'."""
     cost, ahead = 0.0, gains.foresight_s
     errors[POSITION] = errors[ROTATION] = errors[HINGE] = 0.0
     for hand in range(len(layout.palm_body)):
@@ -86,9 +73,19 @@ def _score(world: World, layout: Layout, task: Task, gains: Gains, step: int, er
         coming_askew = add_scaled(askew, subtract(spin, vector(task.rates[step, k], 3)), ahead)
         cost += gains.position_cost * (dot(astray, astray) + dot(coming_astray, coming_astray)) / 2
         cost += gains.rotation_cost * (dot(askew, askew) + dot(coming_askew, coming_askew)) / 2
+    return cost
+
+
+@kernel
+def _strain(world: World, layout: Layout, gains: Gains, share: float, errors: Floats) -> float:
+    """The cost of the last step's overlaps and fast joints. Adds `share` to the errors whose limits it broke."""
+    overlap = -world.sensordata[0]
+    cost = gains.overlap_cost * clamp(overlap - SAFE_OVERLAP_M, 0.0, SAFE_OVERLAP_M) ** 2
+    errors[OVERLAP] += share * (overlap > OVERLAP_M)
     for dof in range(layout.first_object_dof):
-        excess = abs(world.qvel[dof]) / layout.max_speed[dof] - SAFE_SPEED
-        cost += gains.speed_cost * min(max(excess / (1.0 - SAFE_SPEED), 0.0), 2.0)
+        speed = abs(world.qvel[dof]) / layout.max_speed[dof]
+        cost += gains.speed_cost * clamp((speed - SAFE_SPEED) / (1.0 - SAFE_SPEED), 0.0, 2.0)
+        errors[SPEEDING + dof] += share * (speed > 1.0)
     return cost
 
 
@@ -140,9 +137,7 @@ def _advance(
             total += set_targets(world, layout, task, gains, grip, start + i, residual, state[nq + 3 * nv :], torque)
             _copy(world.ctrl, batch.ctrl[p, i])
             mj_step2(world.model, world.data)
-            overlap = -world.sensordata[0]
-            total += gains.overlap_cost * clamp(overlap - SAFE_OVERLAP_M, 0.0, SAFE_OVERLAP_M) ** 2
-            errors[OVERLAP] += (overlap > OVERLAP_M) / steps
+            total += _strain(world, layout, gains, 1.0 / steps, errors)
         _copy(world.qpos, qpos)
         _copy(world.qvel, qvel)
         _copy(world.qacc_warmstart, warmstart)
@@ -159,6 +154,7 @@ class Rollouts:
         self.steps = len(self.task.pose) - 1
         self.residuals = len(reference.hands) * (JOINTS + self.layout.joints)
         self.first_state = np.r_[scene.qpos0, np.zeros(3 * scene.model.nv + 6 * len(reference.hands))]
+        self.mean_limits = mean_limits(self.layout.first_object_dof)
         self.steps_taken = 0
         self._data = [mujoco.MjData(scene.model) for _ in range(threads)]
         self._lanes = [
@@ -173,7 +169,7 @@ class Rollouts:
         self._pool.shutdown()
 
     def run(self, states: Floats, knots: Floats, start: int, steps: int, gains: Gains, limits: Floats) -> Batch:
-        """Advance copies of `states` from step `start`. `limits` are the position, rotation and hinge errors allowed."""
+        """Advance copies of `states` from step `start`. `limits` bound the position, rotation and hinge errors."""
         count = len(states)
         ctrl = np.zeros((count, min(steps, self.steps - start), self.scene.model.nu))
         batch = Batch(
@@ -181,7 +177,7 @@ class Rollouts:
             np.ascontiguousarray(knots),
             ctrl,
             np.empty(count),
-            np.zeros((count, len(MEAN_LIMITS))),
+            np.zeros((count, len(self.mean_limits))),
         )
         stride = min(count, len(self._lanes))
 

@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bimanual_core.arrays import Floats
+from bimanual_sim.planning.errors import LOST
 from bimanual_sim.planning.population import STAGE_STEPS, Breeding, Node, first_node, next_stage
-from bimanual_sim.planning.rollouts import LOST, Rollouts
+from bimanual_sim.planning.rollouts import Rollouts
 from bimanual_sim.planning.timing import Timing
 
 VARIED_GAINS = (
@@ -46,7 +47,7 @@ class Search:
     """How much further back each fresh start begins."""
     fresh_starts: int = 7
     """Without getting further."""
-    steps_per_second: int = 320_000
+    steps_per_second: int = 240_000
     """The most physics steps to spend for each second of motion, divided by the number of hands."""
 
 

@@ -113,4 +113,4 @@ def _palm_frames(keypoints: Floats) -> Floats:
     forward = keypoints[:, [5, 9, 13]].mean(1) - keypoints[:, 0]
     normal = np.cross(forward, keypoints[:, 5] - keypoints[:, 17])
     axes = np.stack([forward, normal, np.cross(forward, normal)], axis=2)
-    return axes / np.linalg.norm(axes, axis=1, keepdims=True)
+    return np.asarray(axes / np.linalg.norm(axes, axis=1, keepdims=True))
