@@ -34,7 +34,7 @@ def grow_region(seed: Floats, targets: Floats, air: Floats, normals: Floats, mar
 @allocating_kernel
 def _fence(center: Floats, spread: Floats, air: Floats, normals: Floats, margin: float) -> Floats:
     """Planes that cut off every air point, nearest first as the ellipsoid measures distance."""
-    metric = np.linalg.inv(spread)
+    metric = np.linalg.inv(spread).astype(np.float64)
     count = len(air)
     left, distance = np.arange(count), np.empty(count)
     nearest = 0

@@ -14,7 +14,7 @@ from bimanual_core.execution import Execution
 from bimanual_core.hands import load_hand
 from bimanual_core.table import infer_table
 from bimanual_sim.planning.errors import NEVER_LOST
-from bimanual_sim.planning.gains import OPEN_LOOP, Gains
+from bimanual_sim.planning.gains import OPEN_LOOP
 from bimanual_sim.planning.plain import PlainSampling, plain_sampling
 from bimanual_sim.planning.rollouts import Rollouts
 from bimanual_sim.planning.search import Search, search
@@ -27,16 +27,16 @@ Progress = Callable[[float], None]
 """Called with the share of the clip that is planned so far."""
 
 
-def _replay(rollouts: Rollouts, gains: Gains, state: Floats, start: int) -> Floats:
-    """Controls from a step to the end with no residual, whatever happens to the objects."""
-    no_residual = np.zeros((1, 2, rollouts.residuals))
-    return np.asarray(rollouts.run(state[None], no_residual, start, rollouts.steps, gains, NEVER_LOST).ctrl[0])
+def _uncorrected(rollouts: Rollouts) -> Floats:
+    """Controls that follow the Reference, whatever happens to the objects."""
+    state, no_residual = rollouts.first_state[None], np.zeros((1, 2, rollouts.residuals))
+    return np.asarray(rollouts.run(state, no_residual, 0, rollouts.steps, OPEN_LOOP, NEVER_LOST).ctrl[0])
 
 
 PLANNERS: dict[str, Callable[[Rollouts, int, Progress], Floats]] = {
     "default": lambda rollouts, seed, progress: search(rollouts, Search(), seed, progress),
     "plain": lambda rollouts, seed, progress: plain_sampling(rollouts, PlainSampling(), seed, progress),
-    "none": lambda rollouts, seed, progress: _replay(rollouts, OPEN_LOOP, rollouts.first_state, 0),
+    "none": lambda rollouts, seed, progress: _uncorrected(rollouts),
 }
 
 
@@ -60,7 +60,7 @@ def transfer(
     reference = retarget(demo, infer_table(demo), models, fields, OBJECTIVES[retargeting])
     scene = build_scene(reference)
     with Rollouts(scene, reference, fields, threads) as rollouts:
-        uncorrected = _replay(rollouts, OPEN_LOOP, rollouts.first_state, 0)
+        uncorrected = _uncorrected(rollouts)
         planned = PLANNERS[planner](rollouts, seed, progress)
     # Past the end of a failed plan the hands follow the Reference, so that the video shows the loss.
     ctrl = np.vstack([planned, uncorrected[len(planned) :]])

@@ -133,17 +133,13 @@ def set_targets(
         position, facing, pivot = _reference_wrist(task, step + 1, hand, own)
         cost += _update_offset(world, layout, task, gains, grip, step, hand, own, pivot, offset)
 
-        twist, rates = (
-            from_rotvec(add(vector(offset, 3), rotate(facing, vector(extra, TURN)))),
-            task.wrist_rates[step + 1, hand],
-        )
+        rates = task.wrist_rates[step + 1, hand]
+        twist = from_rotvec(add(vector(offset, 3), rotate(facing, vector(extra, TURN))))
         position = add(pivot, rotate(twist, subtract(position, pivot)))
         position = add(add(position, vector(offset, 0)), rotate(facing, vector(extra, SHIFT)))
-        force = add_scaled(
-            add_scaled(vector(world.qfrc_bias, dof), vector(torque, dof), gains.wrist_press),
-            vector(rates, 0),
-            layout.kv[dof],
-        )
+        # A position servo exerts a force when its target leads by that force over its gain.
+        force = add_scaled(vector(world.qfrc_bias, dof), vector(torque, dof), gains.wrist_press)
+        force = add_scaled(force, vector(rates, 0), layout.kv[dof])
         force = add_scaled(force, vector(rates, 6), layout.wrist_mass[hand])
         store(world.ctrl, first, add_scaled(position, force, 1.0 / layout.kp[dof]))
 
@@ -157,9 +153,8 @@ def set_targets(
             target = task.joints[own, hand, j] + extra[JOINTS + j]
             stiffness = min(gains.finger_stiffness * layout.kp[at], gains.stiffest * layout.max_torque[at])
             stiffness *= 1.0 + (gains.grip_stiffness - 1.0) * min(grip.hold[hand], 1.0)
-            push = (stiffness - layout.kp[at]) * (target - angle) - gains.finger_damping * layout.kv[at] * world.qvel[
-                at
-            ]
+            push = (stiffness - layout.kp[at]) * (target - angle)
+            push -= gains.finger_damping * layout.kv[at] * world.qvel[at]
             push = gains.feedback * push + torque[at] + world.qfrc_bias[at]
             push += gains.finger_lead * layout.kv[at] * task.joint_speeds[own, hand, j]
             world.ctrl[first + 7 + j] = clamp(target + push / layout.kp[at], span[0], span[1])

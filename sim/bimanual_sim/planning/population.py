@@ -31,6 +31,7 @@ class Breeding(NamedTuple):
     lead_cost: float = 0.2
     """For each second that a hand runs early or late."""
     scarcity_cost: float = 4.0
+    """On an error of its mean limit, when the verdict's allowance for it is all but spent."""
     persistence: float = 0.89
     """Share of a residual that lasts into the next stage."""
     memory: float = 0.68
@@ -107,7 +108,6 @@ def next_stage(
     errors = batch.errors / rollouts.mean_limits
     tracking, spent = errors[:, :OVERLAP], np.array([p.spent for p in parents]) + errors
     used = spent / (HEAD_START * stages + (1 - HEAD_START) * (stage + 1))
-    # An error grows dearer as the verdict's allowance for it runs out.
     cost = batch.cost + breeding.lead_cost * lead + breeding.scarcity_cost * (used**3 * errors).sum(1)
     scores = breeding.memory * np.array([p.score for p in parents]) + (1 - breeding.memory) * cost
     scores[(used > 1).any(1)] = np.inf

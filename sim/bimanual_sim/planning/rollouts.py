@@ -11,21 +11,15 @@ from bimanual_core.arrays import Floats
 from bimanual_core.compiled import kernel
 from bimanual_core.distance_field import DistanceFields
 from bimanual_core.reference import Reference
-from bimanual_core.spatial import add_scaled, clamp, dot, norm, quaternion, subtract, turn_between, vector
-from bimanual_sim.planning.bodies import object_rates
 from bimanual_sim.planning.controller import set_targets
-from bimanual_sim.planning.errors import HINGE, OVERLAP, POSITION, ROTATION, SPEEDING, WRISTS, mean_limits
+from bimanual_sim.planning.cost import strain_cost, tracking_cost
+from bimanual_sim.planning.errors import HINGE, POSITION, ROTATION, mean_limits
 from bimanual_sim.planning.forces import grip_torques
 from bimanual_sim.planning.gains import Gains
 from bimanual_sim.planning.grip import Grip, new_grip
 from bimanual_sim.planning.physics import World, mj_step1, mj_step2, view
 from bimanual_sim.planning.task import JOINTS, Layout, Task, build_task, scene_layout
 from bimanual_sim.scene import Scene
-from bimanual_sim.verification import OVERLAP_M
-
-SAFE_OVERLAP_M = 0.004
-SAFE_SPEED = 0.9
-"""Share of a joint's top speed beyond which a rollout pays."""
 
 
 class Batch(NamedTuple):
@@ -45,48 +39,8 @@ class Batch(NamedTuple):
 
 @kernel
 def _copy(source: Floats, target: Floats) -> None:
-    for i in range(min(len(source), len(target))):
+    for i in range(len(source)):
         target[i] = source[i]
-
-
-@kernel
-def _score(world: World, layout: Layout, task: Task, gains: Gains, step: int, errors: Floats) -> float:
-    """The cost of the objects' errors. Fills their columns of `errors`, and the wrists'."""
-    cost, ahead = 0.0, gains.foresight_s
-    errors[POSITION] = errors[ROTATION] = errors[HINGE] = 0.0
-    for hand in range(len(layout.palm_body)):
-        wrist = subtract(vector(world.xpos[layout.palm_body[hand]], 0), vector(task.human_wrist[step, hand], 0))
-        errors[WRISTS + hand] = norm(wrist)
-    for k in range(len(layout.object_body)):
-        body, pose, parent = layout.object_body[k], task.pose[step, k], layout.object_parent[k]
-        if parent >= 0:
-            error = world.qpos[layout.hinge_qpos[k]] - task.hinge[step, k, 0]
-            coming = error + ahead * (world.qvel[layout.body_dof[body]] - task.hinge[step, k, 1])
-            cost += gains.hinge_cost * (error**2 + coming**2) / 2
-            errors[HINGE] = max(errors[HINGE], abs(error))
-            continue
-        velocity, spin = object_rates(world, layout, body)
-        astray = subtract(vector(world.xpos[body], 0), vector(pose, 0))
-        askew = turn_between(quaternion(pose, 3), quaternion(world.xquat[body], 0))
-        errors[POSITION], errors[ROTATION] = max(errors[POSITION], norm(astray)), max(errors[ROTATION], norm(askew))
-        coming_astray = add_scaled(astray, subtract(velocity, vector(task.rates[step, k], 0)), ahead)
-        coming_askew = add_scaled(askew, subtract(spin, vector(task.rates[step, k], 3)), ahead)
-        cost += gains.position_cost * (dot(astray, astray) + dot(coming_astray, coming_astray)) / 2
-        cost += gains.rotation_cost * (dot(askew, askew) + dot(coming_askew, coming_askew)) / 2
-    return cost
-
-
-@kernel
-def _strain(world: World, layout: Layout, gains: Gains, share: float, errors: Floats) -> float:
-    """The cost of the last step's overlaps and fast joints. Adds `share` to the errors whose limits it broke."""
-    overlap = -world.sensordata[0]
-    cost = gains.overlap_cost * clamp(overlap - SAFE_OVERLAP_M, 0.0, SAFE_OVERLAP_M) ** 2
-    errors[OVERLAP] += share * (overlap > OVERLAP_M)
-    for dof in range(layout.first_object_dof):
-        speed = abs(world.qvel[dof]) / layout.max_speed[dof]
-        cost += gains.speed_cost * clamp((speed - SAFE_SPEED) / (1.0 - SAFE_SPEED), 0.0, 2.0)
-        errors[SPEEDING + dof] += share * (speed > 1.0)
-    return cost
 
 
 @kernel
@@ -108,10 +62,8 @@ def _advance(
     for p in range(first, len(batch.state), stride):
         state = batch.state[p]
         qpos, qvel, warmstart = state[:nq], state[nq : nq + nv], state[nq + nv : nq + 2 * nv]
-        torque, dual = (
-            state[nq + 2 * nv : nq + 2 * nv + layout.first_object_dof],
-            state[nq + 2 * nv + layout.first_object_dof : nq + 3 * nv],
-        )
+        memory = state[nq + 2 * nv :]
+        torque, dual, offsets = memory[: layout.first_object_dof], memory[layout.first_object_dof : nv], memory[nv:]
         _copy(qpos, world.qpos)
         _copy(qvel, world.qvel)
         _copy(warmstart, world.qacc_warmstart)
@@ -119,12 +71,11 @@ def _advance(
         for i in range(steps):
             place = (i + 1) * spans / steps
             knot = min(int(place), spans - 1)
+            before, after = batch.knots[p, knot], batch.knots[p, knot + 1]
             for r in range(len(residual)):
-                residual[r] = batch.knots[p, knot, r] + (place - knot) * (
-                    batch.knots[p, knot + 1, r] - batch.knots[p, knot, r]
-                )
+                residual[r] = before[r] + (place - knot) * (after[r] - before[r])
             mj_step1(world.model, world.data)
-            total += _score(world, layout, task, gains, start + i, errors)
+            total += tracking_cost(world, layout, task, gains, start + i, errors)
             total += grip_torques(world, layout, task, fields, gains, grip, start + i, residual, dual)
             if not (
                 errors[POSITION] <= limits[POSITION]
@@ -134,10 +85,10 @@ def _advance(
             ):
                 total = np.inf
                 break
-            total += set_targets(world, layout, task, gains, grip, start + i, residual, state[nq + 3 * nv :], torque)
+            total += set_targets(world, layout, task, gains, grip, start + i, residual, offsets, torque)
             _copy(world.ctrl, batch.ctrl[p, i])
             mj_step2(world.model, world.data)
-            total += _strain(world, layout, gains, 1.0 / steps, errors)
+            total += strain_cost(world, layout, gains, 1.0 / steps, errors)
         _copy(world.qpos, qpos)
         _copy(world.qvel, qvel)
         _copy(world.qacc_warmstart, warmstart)
