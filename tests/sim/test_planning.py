@@ -82,7 +82,7 @@ def test_an_impossible_task_ends_after_its_retries_with_the_same_best_attempt_on
 def test_the_step_budget_ends_a_search(prepared):
     reference, fields = prepared("lift")
     with rollouts_of(heavier(reference, 1000), fields) as rollouts:
-        search(rollouts, Search(retries=10**6, steps_per_second=1000), 0, lambda share: None)
+        search(rollouts, Search(retries=10**6, steps_per_second=(1, 1000)), 0, lambda share: None)
     assert 10_000 < rollouts.steps_taken < 20_000
 
 
