@@ -17,7 +17,7 @@ from bimanual_sim.planning.errors import NEVER_LOST
 from bimanual_sim.planning.gains import OPEN_LOOP
 from bimanual_sim.planning.plain import PlainSampling, plain_sampling
 from bimanual_sim.planning.rollouts import Rollouts
-from bimanual_sim.planning.search import Search, search
+from bimanual_sim.planning.search import ATTEMPTS, search
 from bimanual_sim.retargeting import OBJECTIVES, retarget
 from bimanual_sim.scene import build_scene
 from bimanual_sim.screening import screen
@@ -34,7 +34,7 @@ def _uncorrected(rollouts: Rollouts) -> Floats:
 
 
 PLANNERS: dict[str, Callable[[Rollouts, int, Progress], Floats]] = {
-    "default": lambda rollouts, seed, progress: search(rollouts, Search(), seed, progress),
+    "default": lambda rollouts, seed, progress: search(rollouts, ATTEMPTS, seed, progress),
     "plain": lambda rollouts, seed, progress: plain_sampling(rollouts, PlainSampling(), seed, progress),
     "none": lambda rollouts, seed, progress: _uncorrected(rollouts),
 }

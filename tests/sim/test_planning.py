@@ -74,15 +74,22 @@ def test_an_impossible_task_ends_after_its_retries_with_the_same_best_attempt_on
     settings, attempts = Search(Breeding(size=4), largest_population=8, retries=6), []
     for threads in (1, 2):
         with rollouts_of(heavier(reference, 1000), fields, threads) as rollouts:
-            attempts.append(search(rollouts, settings, 0, lambda share: None))
+            attempts.append(search(rollouts, [settings], 0, lambda share: None))
     assert 50 < len(attempts[0]) < rollouts.steps
     assert np.array_equal(*attempts)
+
+
+def test_a_later_attempt_takes_over_from_one_that_fails(prepared):
+    hopeless = Search(first_limits=(1e-9, 1e-9, 1e-9), retries=0, fresh_starts=0)
+    with rollouts_of(*prepared("lift")) as rollouts:
+        assert len(search(rollouts, [hopeless], 0, lambda share: None)) < rollouts.steps
+        assert len(search(rollouts, [hopeless, Search()], 0, lambda share: None)) == rollouts.steps
 
 
 def test_the_step_budget_ends_a_search(prepared):
     reference, fields = prepared("lift")
     with rollouts_of(heavier(reference, 1000), fields) as rollouts:
-        search(rollouts, Search(retries=10**6, steps_per_second=(1, 1000)), 0, lambda share: None)
+        search(rollouts, [Search(retries=10**6, steps_per_second=(1, 1000))], 0, lambda share: None)
     assert 10_000 < rollouts.steps_taken < 20_000
 
 

@@ -16,8 +16,6 @@ from bimanual_sim.planning.timing import Timing, retime
 STAGE_STEPS = 10
 MERIT_WEIGHTS = np.array([0.5, 0.5, 0.5, 0.2, 0.2])
 """On the tracking errors, in units of their mean limits."""
-SOUND_COST = 8.0
-"""For each hand. Above it a grasp has slipped by centimetres, even if the object is still on its path."""
 SOUND_ERRORS, SOUND_LEAD_S, SOUND_USE = np.array([1.0, 0.7, 1.0, 1.0, 1.0]), 0.3, 0.8
 HEAD_START = 0.4
 """Share of the whole clip's allowance of mean error that a line may use up at once."""
@@ -25,8 +23,6 @@ HEAD_START = 0.4
 
 class Breeding(NamedTuple):
     size: int = 16
-    coasting: int = 1
-    """Rollouts that are carried on while no hand is near an object."""
     gains: Gains = Gains()
     noise: Noise = Noise()
     boldness: float = 1.0
@@ -43,6 +39,8 @@ class Breeding(NamedTuple):
     selection: float = 0.8
     """Scores this share above the best, plus the floor, have 1/e as many children."""
     selection_floor: float = 0.51
+    slipped_cost: float = np.inf
+    """A cost above this, for each hand, counts as trouble even while the objects are on their paths."""
     limits: Floats = LOST
 
 
@@ -93,7 +91,7 @@ def next_stage(
     start = stage * STAGE_STEPS
     nearness = rollouts.task.anchor[start : start + 2 * STAGE_STEPS].sum(-1).max(0)
     nearness = np.maximum(nearness, alive[0].residual[:, LEAD] < -0.1)
-    chosen = _choose_parents(breeding, rng, alive) if nearness.any() else np.arange(len(alive))[: breeding.coasting]
+    chosen = _choose_parents(breeding, rng, alive, breeding.size if nearness.any() else 1)
     parents, eldest = [alive[i] for i in chosen], np.diff(chosen, prepend=-1) != 0
     residual, keeping = np.array([p.residual for p in parents]), np.array([p.keeping for p in parents])
     retime(rollouts, breeding.timing, rng, start, residual, keeping, free=~eldest)
@@ -115,7 +113,7 @@ def next_stage(
     cost = batch.cost + breeding.lead_cost * lead + breeding.scarcity_cost * (used**3 * errors).sum(1)
     scores = breeding.memory * np.array([p.score for p in parents]) + (1 - breeding.memory) * cost
     scores[(used > 1).any(1)] = np.inf
-    slipped = batch.cost / (SOUND_COST * len(nearness))
+    slipped = np.nan_to_num(batch.cost, posinf=0.0) / (breeding.slipped_cost * len(nearness))
     merit = np.array([p.merit for p in parents]) + 1 / (1 + tracking**2 @ MERIT_WEIGHTS + (lead**2 + slipped**2) / 2)
     sound = (tracking < SOUND_ERRORS).all(1) & (slipped < 1) & (lead < SOUND_LEAD_S) & (used < SOUND_USE).all(1)
     # Copies, so that one surviving line does not keep every batch alive.
@@ -138,11 +136,10 @@ def next_stage(
     ]
 
 
-def _choose_parents(breeding: Breeding, rng: np.random.Generator, alive: list[Node]) -> Ints:
+def _choose_parents(breeding: Breeding, rng: np.random.Generator, alive: list[Node], count: int) -> Ints:
     """Systematic resampling, in rising order. The best rollout always has a child."""
     scores = np.array([node.score for node in alive])
     weights = np.exp((scores[0] - scores) / (breeding.selection * scores[0] + breeding.selection_floor))
-    places = (np.arange(breeding.size) + rng.random()) / breeding.size
-    parents = np.searchsorted(np.cumsum(weights), places * weights.sum())
+    parents = np.searchsorted(np.cumsum(weights), (np.arange(count) + rng.random()) / count * weights.sum())
     parents[0] = 0
     return np.asarray(np.minimum(parents, len(alive) - 1))

@@ -4,12 +4,12 @@ When the whole population is lost, the search goes back along the best line so f
 the effort on the stages that it covers: more rollouts, bolder changes and looser limits. Easy stretches stay cheap.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from bimanual_core.arrays import Floats, Ints
+from bimanual_core.arrays import Floats
 from bimanual_sim.planning.errors import LOST
 from bimanual_sim.planning.population import STAGE_STEPS, Breeding, Node, first_node, next_stage
 from bimanual_sim.planning.rollouts import Rollouts
@@ -21,8 +21,6 @@ VARIED_GAINS = (
 )
 SAME_PLACE = 3
 """Losses this many stages apart count as one trouble."""
-COAST_STAGES = 30
-"""Rollouts are carried through an idle stretch when a loss lies this near ahead."""
 SHORTEST_BUDGET_S = 10.0
 
 
@@ -49,14 +47,28 @@ class Search:
     """How much further back each fresh start begins."""
     fresh_starts: int = 7
     """Without getting further."""
-    steps_per_second: tuple[int, int] = (360_000, 130_000)
+    steps_per_second: tuple[int, int] = (240_000, 120_000)
     """The most physics steps to spend for each second of motion, with one hand and with two."""
 
 
-def search(rollouts: Rollouts, settings: Search, seed: int, progress: Callable[[float], None]) -> Floats:
-    """Controls for the whole task, or for as much of it as could be tracked."""
-    run = _Search(rollouts, settings, np.random.default_rng(seed), progress)
-    best = start = first_node(rollouts)
+ATTEMPTS = (Search(), Search(Breeding(slipped_cost=8.0), steps_per_second=(300_000, 40_000)))
+"""The first accepts any grasp that tracks, since many clips need one unlike the human's. The second takes
+fingertips that have slid by centimetres as trouble, which saves clips where a grasp slowly works loose."""
+
+
+def search(rollouts: Rollouts, attempts: Sequence[Search], seed: int, progress: Callable[[float], None]) -> Floats:
+    """Controls for the whole task, or for as much of it as any attempt could track."""
+    rng, longest = np.random.default_rng(seed), first_node(rollouts).ctrl
+    for settings in attempts:
+        longest = max(longest, _attempt(_Search(rollouts, settings, rng, progress)), key=len)
+        if len(longest) == rollouts.steps:
+            break
+    return longest
+
+
+def _attempt(run: "_Search") -> Floats:
+    settings = run.settings
+    best = start = first_node(run.rollouts)
     fresh_starts = 0
     while (reached := run.extend(start)).stage < run.stages:
         fresh_starts = 1 if reached.stage > best.stage + SAME_PLACE else fresh_starts + 1
@@ -81,7 +93,6 @@ class _Search:
         self.rollouts, self.settings, self.rng, self.progress = rollouts, settings, rng, progress
         self.stages = -(-rollouts.steps // STAGE_STEPS)
         self.effort = np.zeros(self.stages, int)
-        self.touched = np.flatnonzero(rollouts.task.touch[::STAGE_STEPS].max((1, 2)) > 0.5)
         seconds = max(rollouts.steps * rollouts.layout.timestep, SHORTEST_BUDGET_S)
         self.last_step = rollouts.steps_taken + seconds * settings.steps_per_second[len(rollouts.reference.hands) - 1]
 
@@ -96,7 +107,7 @@ class _Search:
         style, guide = self._draw_style(0), list[Node]()
         while True:
             alive = [leader]
-            while alive := next_stage(self.rollouts, self._at(leader.stage, style, failures), self.rng, alive, guide):
+            while alive := next_stage(self.rollouts, self._at(leader.stage, style), self.rng, alive, guide):
                 leader = alive[0]
                 if leader.stage == self.stages:
                     return leader
@@ -118,8 +129,6 @@ class _Search:
             failures[max(end - SAME_PLACE, 0) : end + SAME_PLACE + 1] += 1
             # Errors often start long before they end a line.
             aim = _last_sound(line) if retries % 2 and not mend else end
-            # A loss with the hands away can only be mended where they last touched.
-            aim = min(aim, self.touched[self.touched <= aim].max(initial=0) + SAME_PLACE)
             back = max(aim - settings.rewinds[retries // 2 % len(settings.rewinds)], 0)
             covered = self.effort[back : aim + 2 * SAME_PLACE]
             np.maximum(covered, retries + 1, out=covered)
@@ -138,12 +147,10 @@ class _Search:
             timing=Timing(settings.keep_chance * (retries >= 2 and rng.random() < 0.55), rng.uniform(0.03, 0.35)),
         )
 
-    def _at(self, stage: int, style: Breeding, failures: Ints) -> Breeding:
+    def _at(self, stage: int, style: Breeding) -> Breeding:
         settings, effort = self.settings, self.effort[stage]
-        failing = failures[stage : stage + COAST_STAGES].any()
         loose = min(effort / settings.loosen_over, 1.0)
         return (style if effort else settings.breeding)._replace(
             size=round(min(settings.breeding.size * settings.growth ** min(effort, 50), settings.largest_population)),
-            coasting=settings.breeding.size if failing else 1,
             limits=(1 - loose) * np.array(settings.first_limits) + loose * LOST,
         )
