@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from bimanual_core.arrays import Floats, Frozen
+from bimanual_core.cell import Cell
 from bimanual_core.reference import HandMotion, Reference
 
 
@@ -34,6 +35,27 @@ class Rollout(Frozen):
 
 
 @dataclass(frozen=True, eq=False)
+class Staging(Frozen):
+    """How a clip was fitted to a robot with arms. The Execution's Reference is already placed, cut and slowed."""
+
+    cell: Cell
+    """Without device addresses."""
+    world_from_clip: Floats
+    """(4, 4) upright."""
+    clip_start: float
+    """Seconds of the clip that are left out before the first step."""
+    time_scale: float
+    """2 is half speed."""
+    targets: Floats
+    """(S + 1, J) for `cell.joint_names`: the pose to start from, then each row of controls with the idle joints'.
+
+    Row i is due at i time steps from the start.
+    """
+    robustness: float
+    """Share of replays that stay tracked with objects a little off in place, mass and friction."""
+
+
+@dataclass(frozen=True, eq=False)
 class Execution(Frozen):
     """Verified only when the controls, stepped afresh in the scene from qpos0, reproduce the task."""
 
@@ -49,6 +71,8 @@ class Execution(Frozen):
     """DONIC's class, "A" to "F", of the Reference replayed with no correction."""
     settings: Mapping[str, str | int | float]
     """What made it: the robot, the presets and the seed."""
+    staging: Staging | None = None
+    """None with floating hands."""
 
     @property
     def verified(self) -> bool:
