@@ -3,11 +3,15 @@
 from typing import NamedTuple, Protocol
 
 from bimanual_core.arrays import Floats
-from bimanual_core.errors import BimanualError
+from bimanual_core.errors import BimanualError, InputError
 
 
 class DeviceError(BimanualError):
     """The link is lost, or the device refused a command."""
+
+
+class NotReadyError(InputError, DeviceError):
+    """A link cannot be opened until the operator has done what the remedy says."""
 
 
 class Reading(NamedTuple):

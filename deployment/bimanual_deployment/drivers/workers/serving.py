@@ -1,0 +1,97 @@
+"""A worker's loop. The settings come as JSON in the first argument, and the pipes carry one JSON value a line.
+
+In: [angles, time sent] or "stop". The input's end, as when the parent dies, stops the device and ends the worker.
+Out: [angles, stamp, force, speed scale, fault] for each new state, and {"cause", "remedy"} as last words.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import select
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from typing import Any, NamedTuple, NoReturn, Protocol
+
+OLDEST_TARGET_S = 0.1
+CLOSING_S = 2
+
+
+class UnusableError(Exception):
+    def __init__(self, cause: str, remedy: str = "Check its cable and power") -> None:
+        super().__init__(cause)
+        self.remedy = remedy
+
+
+class State(NamedTuple):
+    position: list[float]
+    force_n: float = 0.0
+    speed_scale: float = 1.0
+    fault: str | None = None
+
+
+class Machine(Protocol):
+    def idle_s(self) -> float:
+        """How long the loop may wait for a command before it polls again."""
+
+    def poll(self) -> State | None:
+        """A state only if it is new."""
+
+    def send(self, target: list[float]) -> None: ...
+
+    def stop(self, for_good: bool) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def serve(connect: Callable[..., Machine]) -> NoReturn:
+    # SDKs print to standard output.
+    reports = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        machine = connect(**json.loads(sys.argv[1]))
+        os.set_blocking(reports, False)
+        _run(machine, reports)
+        signal.alarm(CLOSING_S)
+        machine.close()
+    except (UnusableError, RuntimeError) as error:
+        reason = error if isinstance(error, UnusableError) else UnusableError(str(error))
+        _report(reports, {"cause": str(reason), "remedy": reason.remedy})
+    except Exception:
+        traceback.print_exc()
+    # At once: no SDK thread may live on to reconnect, and no destructor may change the device's mode.
+    os._exit(0)
+
+
+def _run(machine: Machine, reports: int) -> None:
+    unfinished, fault = b"", None
+    while True:
+        commands = []
+        if select.select([0], [], [], machine.idle_s())[0]:
+            received = os.read(0, 65536)
+            if not received:
+                return
+            *lines, unfinished = (unfinished + received).split(b"\n")
+            commands = [json.loads(line) for line in lines]
+        state = machine.poll()
+        if state and state.fault and not fault:
+            fault = state.fault
+            machine.stop(for_good=True)
+        if commands and not fault:
+            if "stop" in commands:
+                machine.stop(for_good=False)
+            # After a stall only the newest target counts, and not even that if it is old.
+            elif time.monotonic() - commands[-1][1] < OLDEST_TARGET_S:
+                machine.send(commands[-1][0])
+        if state:
+            _report(reports, [state.position, time.monotonic(), state.force_n, state.speed_scale, fault])
+
+
+def _report(reports: int, report: Any) -> None:
+    # A line this short goes into a pipe whole or not at all.
+    with contextlib.suppress(BlockingIOError, BrokenPipeError):
+        os.write(reports, json.dumps(report).encode() + b"\n")
