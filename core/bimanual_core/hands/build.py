@@ -3,10 +3,10 @@
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import trimesh
-from scipy.spatial.transform import Rotation
 
 from bimanual_core.arrays import Floats
 from bimanual_core.errors import InputError
@@ -18,6 +18,9 @@ from bimanual_core.hands.keypoint_map import KeypointMap, read_keypoint_map
 from bimanual_core.hands.keypoints import place_keypoints
 from bimanual_core.hands.mjcf import with_mjcf_dynamics
 from bimanual_core.hands.urdf import HandUrdf, read_urdf
+from bimanual_core.linkage import Linkage
+
+AnyLinkage = TypeVar("AnyLinkage", bound=Linkage)
 
 # Without gains in the map, a servo reaches its torque limit a third of a radian from its target.
 _KP_PER_TORQUE, _KV_PER_KP, _ARMATURE = 3.0, 1 / 30, 0.001
@@ -52,7 +55,7 @@ def _build(spec: KeypointMap) -> HandModel:
     hand = place_keypoints(_with_gains(hand, spec), urdf, shapes, spec)
     _refuse(check_kinematics(hand), spec)  # before the fit, which is slow and relies on them
     _refuse(_body_problems(hand, shapes), spec)
-    hand = with_capsules(_tidied(hand), shapes, spec.palm_capsules)
+    hand = with_capsules(tidied(hand), shapes, spec.palm_capsules)
     _refuse(check_hand(hand), spec)
     return hand
 
@@ -64,28 +67,15 @@ def _refuse(problems: list[str], spec: KeypointMap) -> None:
 
 def _skeleton(urdf: HandUrdf, spec: KeypointMap) -> HandModel:
     """The URDF's links and joints, so far without capsules and keypoints."""
-    joints = urdf.joints
-    origins = np.array([joint.parent_from_joint for joint in joints])
-    mass, center, inertia = map(np.array, zip(*map(urdf.inertial, range(len(urdf.link_names))), strict=True))
-    torque = np.array([joint.effort for joint in joints])
+    fields = urdf.skeleton()
+    torque = fields["max_torque"]
     return HandModel(
+        **fields,
         name=spec.name,
         side=spec.side,
-        link_names=tuple(urdf.link_names),
-        joint_names=tuple(joint.name for joint in joints),
-        parent=np.array([joint.parent for joint in joints]),
-        origin_pos=origins[:, :3, 3],
-        origin_quat=Rotation.from_matrix(origins[:, :3, :3]).as_quat(canonical=True, scalar_first=True),
-        axis=np.array([joint.axis for joint in joints]),
-        joint_range=np.array([(joint.lower, joint.upper) for joint in joints]),
-        max_torque=torque,
-        max_speed=np.array([joint.velocity for joint in joints]),
         kp=_KP_PER_TORQUE * torque,
         kv=_KP_PER_TORQUE * _KV_PER_KP * torque,
-        armature=np.full(len(joints), _ARMATURE),
-        mass=mass,
-        center_of_mass=center,
-        inertia=inertia,
+        armature=np.full(len(torque), _ARMATURE),
         capsule_link=np.empty(0, np.int64),
         capsule_ends=np.empty((0, 2, 3)),
         capsule_radius=np.empty(0),
@@ -117,19 +107,19 @@ def _body_problems(hand: HandModel, shapes: dict[int, trimesh.Trimesh]) -> list[
     return problems
 
 
-def _tidied(hand: HandModel) -> HandModel:
+def tidied(linkage: AnyLinkage) -> AnyLinkage:
     """With no massless link, and no more digits than a reader can use."""
-    weightless = np.linalg.eigvalsh(hand.inertia)[:, 0, None, None] <= 0
+    weightless = np.linalg.eigvalsh(linkage.inertia)[:, 0, None, None] <= 0
     return replace(
-        hand,
-        origin_pos=_rounded(hand.origin_pos),
-        origin_quat=_rounded(hand.origin_quat),
-        axis=_rounded(hand.axis),
-        kp=_rounded(hand.kp),
-        kv=_rounded(hand.kv),
-        mass=_rounded(np.maximum(hand.mass, _TOKEN_MASS)),
-        center_of_mass=_rounded(hand.center_of_mass),
-        inertia=_rounded(np.where(weightless, _TOKEN_INERTIA * np.eye(3), hand.inertia), decimals=12),
+        linkage,
+        origin_pos=_rounded(linkage.origin_pos),
+        origin_quat=_rounded(linkage.origin_quat),
+        axis=_rounded(linkage.axis),
+        kp=_rounded(linkage.kp),
+        kv=_rounded(linkage.kv),
+        mass=_rounded(np.maximum(linkage.mass, _TOKEN_MASS)),
+        center_of_mass=_rounded(linkage.center_of_mass),
+        inertia=_rounded(np.where(weightless, _TOKEN_INERTIA * np.eye(3), linkage.inertia), decimals=12),
     )
 
 

@@ -16,7 +16,7 @@ _GOOD_ENOUGH_M = 0.004
 
 def capsule_distance(points: Floats, capsules: Floats) -> Floats:
     """(P, C) signed distances."""
-    return np.asarray(np.linalg.norm(_from_axes(points, capsules)[0], axis=2) - capsules[:, 6])
+    return np.asarray(np.linalg.norm(from_axes(points, capsules)[0], axis=2) - capsules[:, 6])
 
 
 def capsule_gap(first: Floats, second: Floats) -> float:
@@ -60,7 +60,7 @@ def _worst_places(points: Floats, badness: Floats, count: int = 4, spacing: floa
     return np.array(places)
 
 
-def _from_axes(points: Floats, capsules: Floats) -> tuple[Floats, Floats]:
+def from_axes(points: Floats, capsules: Floats) -> tuple[Floats, Floats]:
     """The vector to each point from the nearest point of each axis, and how far along the axis that is."""
     span, arms = capsules[:, 3:6] - capsules[:, :3], points[:, None] - capsules[:, :3]
     along = np.clip(np.einsum("pci,ci->pc", arms, span) / (np.sum(span**2, axis=1) + 1e-12), 0, 1)
@@ -81,7 +81,7 @@ def _refine(start: Floats, skin: Skin, weights: Floats, max_radius: float = np.i
 
     def cost(x: Floats) -> tuple[float, Floats]:
         capsules = x.reshape(-1, 7) / _MM
-        arms, along = _from_axes(skin.points, capsules)
+        arms, along = from_axes(skin.points, capsules)
         lengths = np.sqrt(np.einsum("pci,pci->pc", arms, arms)) + 1e-12
         nearest = (lengths - capsules[:, 6]).argmin(1)
         length, t = lengths[rows, nearest], along[rows, nearest, None]

@@ -6,11 +6,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from bimanual_core.arrays import Floats, Ints
 from bimanual_core.errors import InputError
 from bimanual_core.hand import HandModel
+from bimanual_core.hands.rows import layout, link_indices, linkage_fields, linkage_rows, numbers
 
 FORMAT, VERSION = "bimanual-hand", 1
 DATA = Path(__file__).parent / "data"
@@ -22,7 +20,6 @@ KEYPOINTS = (
     *(f"thumb_{point}" for point in ("cmc", "mcp", "ip", "tip")),
     *(f"{finger}_{point}" for finger in FINGERS[1:] for point in ("mcp", "pip", "dip", "tip")),
 )
-DRIVE = ("max_torque", "max_speed", "kp", "kv", "armature")
 _REMEDY = "Write the description again with `bimanual add-hand`"
 
 
@@ -45,7 +42,7 @@ def load_hand(name_or_path: str | Path, side: str) -> HandModel:
 
 def save_hands(hands: Iterable[HandModel], path: Path, notes: str = "") -> None:
     """Write the sides of one hand, atomically. `notes` tells a reader where its figures come from."""
-    text = _layout({"format": FORMAT, "notes": notes, "hands": {hand.side: hand_to_dict(hand) for hand in hands}})
+    text = layout({"format": FORMAT, "notes": notes, "hands": {hand.side: hand_to_dict(hand) for hand in hands}}, 4)
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
@@ -57,33 +54,13 @@ def save_hands(hands: Iterable[HandModel], path: Path, notes: str = "") -> None:
 
 def hand_to_dict(hand: HandModel) -> dict[str, Any]:
     """The hand as plain JSON types, without loss."""
-    links = hand.link_names
     return {
         "version": VERSION,
         "name": hand.name,
         "side": hand.side,
-        "links": [
-            {"name": name, "mass": float(mass), "center_of_mass": center.tolist(), "inertia": inertia.tolist()}
-            for name, mass, center, inertia in zip(links, hand.mass, hand.center_of_mass, hand.inertia, strict=True)
-        ],
-        "joints": [
-            {
-                "name": name,
-                "parent": links[hand.parent[j]],
-                "pos": hand.origin_pos[j].tolist(),
-                "quat": hand.origin_quat[j].tolist(),
-                "axis": hand.axis[j].tolist(),
-                "range": hand.joint_range[j].tolist(),
-                **{key: float(getattr(hand, key)[j]) for key in DRIVE},
-            }
-            for j, name in enumerate(hand.joint_names)
-        ],
-        "capsules": [
-            {"link": links[link], "ends": ends.tolist(), "radius": float(radius)}
-            for link, ends, radius in zip(hand.capsule_link, hand.capsule_ends, hand.capsule_radius, strict=True)
-        ],
+        **linkage_rows(hand),
         "keypoints": {
-            name: {"link": links[link], "offset": offset.tolist()}
+            name: {"link": hand.link_names[link], "offset": offset.tolist()}
             for name, link, offset in zip(KEYPOINTS, hand.keypoint_link, hand.keypoint_offset, strict=True)
         },
     }
@@ -102,51 +79,11 @@ def hand_from_dict(content: Mapping[str, Any], source: Path | str = "hand descri
 
 
 def _parse(content: Mapping[str, Any]) -> HandModel:
-    links, joints, capsules = content["links"], content["joints"], content["capsules"]
+    fields = linkage_fields(content)
     keypoints = [content["keypoints"][name] for name in KEYPOINTS]
-    index = {link["name"]: i for i, link in enumerate(links)}
-
-    def numbers(rows: list[Any], key: str, *shape: int) -> Floats:
-        values = np.array([row[key] for row in rows], dtype=float)
-        if values.shape != (len(rows), *shape) or not np.isfinite(values).all():
-            raise ValueError(f"every '{key}' must be finite and of shape {shape}")
-        return values
-
-    def indices(rows: list[Any], key: str) -> Ints:
-        return np.array([index[row[key]] for row in rows], dtype=np.int64)
-
-    parent = indices(joints, "parent")
-    if len(index) != len(joints) + 1 or (parent > np.arange(len(joints))).any():
-        raise ValueError("links must be the palm and then one for each joint, parents first")
     return HandModel(
-        name=content["name"],
+        **fields,
         side=content["side"],
-        link_names=tuple(index),
-        joint_names=tuple(joint["name"] for joint in joints),
-        parent=parent,
-        origin_pos=numbers(joints, "pos", 3),
-        origin_quat=numbers(joints, "quat", 4),
-        axis=numbers(joints, "axis", 3),
-        joint_range=numbers(joints, "range", 2),
-        **{key: numbers(joints, key) for key in DRIVE},
-        mass=numbers(links, "mass"),
-        center_of_mass=numbers(links, "center_of_mass", 3),
-        inertia=numbers(links, "inertia", 3, 3),
-        capsule_link=indices(capsules, "link"),
-        capsule_ends=numbers(capsules, "ends", 2, 3),
-        capsule_radius=numbers(capsules, "radius"),
-        keypoint_link=indices(keypoints, "link"),
+        keypoint_link=link_indices(keypoints, "link", fields["link_names"]),
         keypoint_offset=numbers(keypoints, "offset", 3),
     )
-
-
-def _layout(value: object, depth: int = 0) -> str:
-    """JSON that is indented down to the rows, so that a change to one joint is one line of a diff."""
-    if depth == 4 or not isinstance(value, dict | list):
-        return json.dumps(value, ensure_ascii=False)
-    if isinstance(value, dict):
-        brackets, rows = "{}", [f"{json.dumps(key)}: {_layout(item, depth + 1)}" for key, item in value.items()]
-    else:
-        brackets, rows = "[]", [_layout(item, depth + 1) for item in value]
-    indent = "\n" + " " * depth
-    return brackets[0] + ",".join(f"{indent} {row}" for row in rows) + indent + brackets[1]

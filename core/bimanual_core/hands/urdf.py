@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -47,6 +48,26 @@ class HandUrdf:
     joints: list[Joint] = field(default_factory=list)
     parts: dict[str, Part] = field(default_factory=dict)
 
+    def skeleton(self) -> dict[str, Any]:
+        """The fields of a Linkage that a URDF gives."""
+        joints = self.joints
+        origins = np.array([joint.parent_from_joint for joint in joints])
+        mass, center, inertia = map(np.array, zip(*map(self.inertial, range(len(self.link_names))), strict=True))
+        return {
+            "link_names": tuple(self.link_names),
+            "joint_names": tuple(joint.name for joint in joints),
+            "parent": np.array([joint.parent for joint in joints]),
+            "origin_pos": origins[:, :3, 3],
+            "origin_quat": Rotation.from_matrix(origins[:, :3, :3]).as_quat(canonical=True, scalar_first=True),
+            "axis": np.array([joint.axis for joint in joints]),
+            "joint_range": np.array([(joint.lower, joint.upper) for joint in joints]),
+            "max_torque": np.array([joint.effort for joint in joints]),
+            "max_speed": np.array([joint.velocity for joint in joints]),
+            "mass": mass,
+            "center_of_mass": center,
+            "inertia": inertia,
+        }
+
     def inertial(self, link: int) -> tuple[float, Floats, Floats]:
         """Mass, centre of mass and inertia of a link with everything fixed to it."""
         masses, centers, inertia = [], [], np.zeros((3, 3))
@@ -70,12 +91,8 @@ class HandUrdf:
         shapes = {}
         for link in range(len(self.link_names)):
             for tag in (kind, "visual" if kind == "collision" else "collision"):
-                pieces = [
-                    self._geometry(element, name).apply_transform(part.link_from_part @ self._origin(element, name))
-                    for name, part in self.parts.items()
-                    if part.link == link
-                    for element in part.element.findall(tag)
-                ]
+                names = [name for name, part in self.parts.items() if part.link == link]
+                pieces = [piece for name in names for piece in self.pieces(name, tag)]
                 if pieces:
                     shapes[link] = trimesh.Trimesh(
                         *trimesh.util.append_faces([p.vertices for p in pieces], [p.faces for p in pieces]),
@@ -83,6 +100,14 @@ class HandUrdf:
                     )
                     break
         return shapes
+
+    def pieces(self, name: str, tag: str) -> list[trimesh.Trimesh]:
+        """The "collision" or "visual" shapes of one of the URDF's links, in the frame of the link that carries it."""
+        part = self.parts[name]
+        return [
+            self._geometry(element, name).apply_transform(part.link_from_part @ self._origin(element, name))
+            for element in part.element.findall(tag)
+        ]
 
     def attach(self, robot: Element, name: str, link: int, link_from_part: Floats) -> None:
         """Add the URDF's link `name`, and all that is mounted on it."""
@@ -94,15 +119,22 @@ class HandUrdf:
             raise InputError(self.path, f"link '{name}' is the child of two joints", _REMEDY)
         self.parts[name] = Part(element, link, link_from_part)
         for joint in robot.findall("joint"):
-            if _link_of(joint, "parent") != name:
+            if link_of(joint, "parent") != name:
                 continue
-            child, frame = _link_of(joint, "child"), link_from_part @ self._origin(joint, joint.get("name", ""))
+            child, frame = link_of(joint, "child"), link_from_part @ self._origin(joint, joint.get("name", ""))
             if joint.get("type") == "fixed":
                 self.attach(robot, child, link, frame)
             else:
                 self.joints.append(self._revolute(joint, link, frame))
                 self.link_names.append(child)
                 self.attach(robot, child, len(self.joints), np.eye(4))
+
+    def axis(self, joint: Element) -> Floats:
+        name = joint.get("name", "")
+        axis = self._numbers(joint.find("axis"), "xyz", 3, name, "1 0 0")
+        if not axis.any():
+            raise InputError(self.path, f"the axis of joint '{name}' is zero", _REMEDY)
+        return axis / np.linalg.norm(axis)
 
     def _revolute(self, joint: Element, parent: int, frame: Floats) -> Joint:
         name, limit = joint.get("name", ""), joint.find("limit")
@@ -112,13 +144,11 @@ class HandUrdf:
         if joint.find("mimic") is not None:
             cause = f"joint '{name}' mimics another, and coupled joints are not supported"
             raise InputError(self.path, cause, "Remove <mimic> if the joint has its own motor, or else make it fixed")
-        axis = self._numbers(joint.find("axis"), "xyz", 3, name, "1 0 0")
-        if not axis.any():
-            raise InputError(self.path, f"the axis of joint '{name}' is zero", _REMEDY)
+        axis = self.axis(joint)
         if limit is None:
             raise InputError(self.path, f"joint '{name}' has no <limit>", "Give its range, effort and velocity")
         limits = (float(self._numbers(limit, key, 1, name, "0")[0]) for key in ("lower", "upper", "effort", "velocity"))
-        return Joint(name, parent, frame, axis / np.linalg.norm(axis), *limits)
+        return Joint(name, parent, frame, axis, *limits)
 
     def _geometry(self, element: Element, name: str) -> trimesh.Trimesh:
         shape = element.find("geometry/*")
@@ -172,16 +202,19 @@ class HandUrdf:
 
 def read_urdf(path: Path, palm: str) -> HandUrdf:
     """The palm and everything on it. An arm or a mount above the palm is left out."""
-    try:
-        robot = ElementTree.parse(path).getroot()
-    except (OSError, ElementTree.ParseError) as error:
-        raise InputError(path, f"cannot be read as a URDF ({error})", "Check the path and the file") from error
     urdf = HandUrdf(path, [palm])
-    urdf.attach(robot, palm, 0, np.eye(4))
+    urdf.attach(read_robot(path), palm, 0, np.eye(4))
     return urdf
 
 
-def _link_of(joint: Element, role: str) -> str:
+def read_robot(path: Path) -> Element:
+    try:
+        return ElementTree.parse(path).getroot()
+    except (OSError, ElementTree.ParseError) as error:
+        raise InputError(path, f"cannot be read as a URDF ({error})", "Check the path and the file") from error
+
+
+def link_of(joint: Element, role: str) -> str:
     element = joint.find(role)
     return "" if element is None else element.get("link", "")
 
