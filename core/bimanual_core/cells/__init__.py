@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from bimanual_core.cells.arm import BUILT_IN_ARMS, load_arm
 from bimanual_core.cells.cell_file import BUILT_IN_CELLS, load_cell
 from bimanual_core.cells.stored import cell_from_dict, cell_to_dict, differences, fingerprint
+from bimanual_core.cells.urdf_export import joint_limits, to_srdf, to_urdf
 
 if TYPE_CHECKING:
     from bimanual_core.cells.arm_build import add_arm
@@ -18,8 +19,11 @@ __all__ = [
     "cell_to_dict",
     "differences",
     "fingerprint",
+    "joint_limits",
     "load_arm",
     "load_cell",
+    "to_srdf",
+    "to_urdf",
 ]
 
 

@@ -30,7 +30,7 @@ class ArmUrdf:
         return None if limit is None else limit.get("acceleration")
 
     def shape(self, link: int, kind: str, sway: dict[str, float]) -> trimesh.Trimesh | None:
-        """A link's surface. Parts on the held joints in `sway` are there three times: at zero, and that far each way."""
+        """A link's surface. Parts on the held joints in `sway` are there at zero, and that far each way."""
         pieces = []
         for name in (name for name, part in self.tree.parts.items() if part.link == link):
             own = self.tree.pieces(name, kind) or self.tree.pieces(

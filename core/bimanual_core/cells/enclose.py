@@ -34,7 +34,7 @@ def enclose(shape: trimesh.Trimesh, count: int) -> Floats:
     owner = outside.argmin(1)
     for k in np.unique(owner):
         capsules[k, 6] = np.round(capsules[k, 6] + outside[owner == k, k].max() + _ROUNDING_M, 5)
-    return capsules[np.unique(owner)]
+    return np.asarray(capsules[np.unique(owner)])
 
 
 def _thinned(points: Floats, cell: float) -> Floats:

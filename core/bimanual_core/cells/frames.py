@@ -11,7 +11,7 @@ X, Y, Z = np.eye(3)
 
 def tidy(values: ArrayLike) -> Floats:
     """Without the last bits, which differ between machines, and without the sign of -0.0."""
-    return np.round(np.asarray(values, float), 9) + 0.0
+    return np.asarray(np.round(np.asarray(values, float), 9) + 0.0)
 
 
 def turn(axis: Floats, angle: ArrayLike) -> Floats:

@@ -12,20 +12,21 @@ from bimanual_core.cells.section import RADIANS, Section, Span
 from bimanual_core.hand import HandModel
 from bimanual_core.hands.description import BUILT_IN, load_hand
 
-DEFAULT_PYTHON = "python3"
+OWN_PYTHON = ""
+"""The XHand worker's command when it runs in the driver's own interpreter."""
 TRACKING_ERROR = Span(0.001, 3, "radians")
 _COMMON = ("model", "driver", "mount", "address", "max_tracking_error")
 _SIMULATED = ("stiffness_scale", "damping_scale")
 _KEYS = {
     "wuji": ("cutoff_hz", *_SIMULATED),
-    "xhand": ("kp", "ki", "kd", "torque_limit", "lag_s", "python"),
+    "xhand": ("kp", "ki", "kd", "torque_limit", "lag_s", "python", "damping_scale"),
     "none": ("lag_s", *_SIMULATED),
 }
 _DRIVERS: dict[str, Driver] = {"wuji": "wuji", "xhand": "xhand"}
-_XHAND_KP, _XHAND_KD, _XHAND_TORQUE = 225.0, 12000.0, 350.0
-_LAG, _SCALE = Span(0.001, 0.5, "seconds"), Span(0.1, 10)
-# A finger that presses on an object stays far from its target: that is where its force comes from.
-_MAX_TRACKING_ERROR = 1.0
+_XHAND_KP, _XHAND_TORQUE = 225.0, 350.0
+_LAG, _SCALE = Span(0.001, 0.25, "seconds"), Span(0.1, 10)
+# Fingers are soft, and an object that is a little out of place holds one back.
+_MAX_TRACKING_ERROR = 0.5
 _TAPER = 0.7
 
 
@@ -89,12 +90,12 @@ def _read_hand(entry: Section, hand: HandModel) -> FittedHand:
         gains = {
             "kp": _whole(entry, "kp", Span(10, 2000), _XHAND_KP),
             "ki": _whole(entry, "ki", Span(0, 2000), 0.0),
-            "kd": _whole(entry, "kd", Span(0, 32767), _XHAND_KD),
+            "kd": _whole(entry, "kd", Span(0, 32767), 0.0),
             "torque_limit": _whole(entry, "torque_limit", Span(10, 400), _XHAND_TORQUE),
         }
-        settings |= {**gains, "lag_s": lag, "python": entry.text("python", DEFAULT_PYTHON)}
-        stiffness, damping = gains["kp"] / _XHAND_KP, max(gains["kd"] / _XHAND_KD, _SCALE.low)
-        strength = min(gains["torque_limit"] / _XHAND_TORQUE, 1.0)
+        settings |= {**gains, "lag_s": lag, "python": entry.text("python") if "python" in entry else OWN_PYTHON}
+        # The vendor publishes no units. Its sample's values are taken to give the description's servo.
+        stiffness, strength = gains["kp"] / _XHAND_KP, min(gains["torque_limit"] / _XHAND_TORQUE, 1.0)
     error = entry.number("max_tracking_error", TRACKING_ERROR, _MAX_TRACKING_ERROR)
     mount = entry.section("mount").only("adapter_length", "turn", "pos", "rpy", "adapter_radius", "adapter_mass_kg")
     return FittedHand(

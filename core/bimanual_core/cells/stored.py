@@ -11,7 +11,7 @@ import numpy as np
 from bimanual_core.cell import Arms, Cell, Device, Obstacle
 from bimanual_core.cells.arm import mount_rows, mounts_from_rows
 from bimanual_core.cells.frames import tidy
-from bimanual_core.cells.hand_entry import DEFAULT_PYTHON
+from bimanual_core.cells.hand_entry import OWN_PYTHON
 from bimanual_core.demonstration import SIDES, Table
 from bimanual_core.hands.description import hand_from_dict, hand_to_dict
 from bimanual_core.hands.rows import linkage_fields, linkage_rows, numbers
@@ -67,8 +67,8 @@ def cell_from_dict(content: Mapping[str, Any], source: Path | str = "cell") -> C
             hand_lag_s={side: _number(content["hand_lag_s"], side) for side in SIDES},
             table=Table(
                 _number(table, "height"),
-                *numbers([table], "center", 2),
-                *numbers([table], "half_size", 2),
+                numbers([table], "center", 2)[0],
+                numbers([table], "half_size", 2)[0],
                 _number(table, "yaw"),
                 _number(table, "thickness"),
             ),
@@ -145,7 +145,7 @@ def _arms(content: Mapping[str, Any]) -> Arms:
 def _device(row: Mapping[str, Any]) -> Device:
     settings = {key: tuple(value) if isinstance(value, list) else value for key, value in row["settings"].items()}
     if row["driver"] == "xhand":
-        settings["python"] = DEFAULT_PYTHON  # never a command from a file that someone else made
+        settings["python"] = OWN_PYTHON  # never a command from a file that someone else made
     force = None if row["max_force_n"] is None else _number(row, "max_force_n")
     error = _number(row, "max_tracking_error")
     return Device(row["name"], row["driver"], tuple(row["joint_names"]), None, settings, error, force)

@@ -41,7 +41,7 @@ def read_yaml(path: Path) -> Any:
         return text
 
     def mapping(node: yaml.MappingNode, depth: int) -> dict[str, Any]:
-        merged, own = {}, {}
+        merged, own = dict[str, Any](), dict[str, Any]()
         for key, value in _untagged(node, path):
             if not isinstance(key, yaml.ScalarNode):
                 raise InputError(path, f"the key on {_line(key)} is not a plain name", "Correct it")
