@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from bimanual.results import Rejected, Result
     from bimanual.transferring import demo, transfer, transfer_many
     from bimanual.viewer import view
+    from bimanual_core.cells import add_arm
     from bimanual_core.hands import add_hand
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "InputError",
     "Rejected",
     "Result",
+    "add_arm",
     "add_hand",
     "demo",
     "doctor",
@@ -34,6 +36,7 @@ _HOMES = {
     "bimanual.results": ("Rejected", "Result"),
     "bimanual.transferring": ("demo", "transfer", "transfer_many"),
     "bimanual.viewer": ("view",),
+    "bimanual_core.cells": ("add_arm",),
     "bimanual_core.hands": ("add_hand",),
 }
 

@@ -39,6 +39,10 @@ def parser() -> argparse.ArgumentParser:
     add_hand = command("add-hand", "Describe a new robot hand from its URDF and a keypoint map.")
     add_hand.add_argument("map_file", type=Path, metavar="MAP", help="the keypoint map, a TOML file")
     _output(add_hand, "FILE", "the description to write, for --robot", required=True)
+
+    add_arm = command("add-arm", "Describe a new robot arm from its URDF and an arm map.")
+    add_arm.add_argument("map_file", type=Path, metavar="MAP", help="the arm map, a TOML file")
+    _output(add_arm, "FILE", "the description to write, for a cell file", required=True)
     return root
 
 

@@ -88,10 +88,17 @@ def _add_hand(show: Show, map_file: Path, output: Path) -> int:
     return SUCCESS
 
 
+def _add_arm(show: Show, map_file: Path, output: Path) -> int:
+    path = bimanual.add_arm(map_file, output)
+    show({"arm": str(path)}, f"Wrote {path}. Name it as an arm's model in a cell file.")
+    return SUCCESS
+
+
 _COMMANDS: dict[str, Callable[..., int]] = {
     "demo": lambda show, **options: _results(show, [bimanual.demo(**options)]),
     "transfer": lambda show, **options: _results(show, bimanual.transfer_many(**options)),
     "view": _view,
     "doctor": _doctor,
     "add-hand": _add_hand,
+    "add-arm": _add_arm,
 }
