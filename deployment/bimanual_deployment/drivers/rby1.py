@@ -22,7 +22,7 @@ _CUTOFF = "joint_position_command.cutoff_frequency"
 
 
 class Rby1Link(LatchingLink):
-    period_s = 0.01
+    period_s = 0.004
 
     def __init__(self, device: Device, cell: Cell) -> None:
         cutoff_hz = 1 / (2 * math.pi * number(device, "lag_s", 0.001, 1))

@@ -8,7 +8,9 @@ from bimanual_core.errors import InputError
 from bimanual_deployment.drivers.latching import number, side_of
 from bimanual_deployment.drivers.worker_link import WorkerLink
 
-PERIOD_S = 0.01
+PERIOD_S = 0.004
+BUS_PERIOD_S = 0.01
+"""The worker sends the newest target this often, or as often as the bus allows."""
 _JOINTS = (
     *("thumb_bend_joint", "thumb_rota_joint1", "thumb_rota_joint2", "index_bend_joint"),
     *(f"{finger}_joint{joint}" for finger in ("index", "mid", "ring", "pinky") for joint in (1, 2)),
@@ -25,8 +27,8 @@ def open_xhand(device: Device, cell: Cell) -> WorkerLink:
         raise InputError(device.name, f"its python is {command} ({error})", "Write it as for a shell") from error
     settings = {
         "side": side,
-        "period_s": PERIOD_S,
-        "lag_s": number(device, "lag_s", 0, 0.25),
+        "period_s": BUS_PERIOD_S,
+        "lag_s": number(device, "lag_s", 0, 0.5),
         **{key: round(number(device, key, 0, _INT16)) for key in ("kp", "ki", "kd", "torque_limit")},
     }
     return WorkerLink(device, [f"{side}_hand_{name}" for name in _JOINTS], PERIOD_S, python, settings)

@@ -77,18 +77,23 @@ def _run(machine: Machine, reports: int) -> None:
                 return
             *lines, unfinished = (unfinished + received).split(b"\n")
             commands = [json.loads(line) for line in lines]
+        if not fault:
+            _obey(machine, commands)
         state = machine.poll()
         if state and state.fault and not fault:
             fault = state.fault
             machine.stop(for_good=True)
-        if commands and not fault:
-            if "stop" in commands:
-                machine.stop(for_good=False)
-            # After a stall only the newest target counts, and not even that if it is old.
-            elif time.monotonic() - commands[-1][1] < OLDEST_TARGET_S:
-                machine.send(commands[-1][0])
         if state:
             _report(reports, [state.position, time.monotonic(), state.force_n, state.speed_scale, fault])
+
+
+def _obey(machine: Machine, commands: list[Any]) -> None:
+    for index, command in enumerate(commands):
+        if command == "stop":
+            machine.stop(for_good=False)
+        # After a stall only a stream's newest target counts, and not even that if it is old.
+        elif commands[index + 1 : index + 2] in ([], ["stop"]) and time.monotonic() - command[1] < OLDEST_TARGET_S:
+            machine.send(command[0])
 
 
 def _report(reports: int, report: Any) -> None:

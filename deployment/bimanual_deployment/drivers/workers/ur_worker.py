@@ -10,9 +10,11 @@ from __future__ import annotations
 import contextlib
 import importlib
 import math
+import os
+import stat
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -32,6 +34,7 @@ _VARIABLES = [
     "runtime_state",
     "safety_status_bits",
 ]
+_DESCRIPTORS = 64
 _BRAKES_RELEASED, _STOPPED, _PLAYING = 7, 1, 2
 _SAFETY_STOPS = [
     (1 << 5 | 1 << 6 | 1 << 7, "emergency stop", "Release the button, then start the arm on the pendant"),
@@ -60,7 +63,9 @@ class Arm:
             raise UnusableError(f"it is not ready: {hindrance[0]}", hindrance[1])
         if not _soon(lambda: self._state.getRuntimeState() == _STOPPED, 0.5):
             raise UnusableError("another program is running on it", "Stop that program")
+        others = _sockets(range(_DESCRIPTORS))
         self._control = control = _control(address, period_s)
+        self._sockets = _sockets(set(range(_DESCRIPTORS)) - set(others))
         if not (control.reuploadScript() and _soon(lambda: self._playing() and control.isProgramRunning(), 5.0)):
             raise UnusableError("it did not start the control script", "Follow the pendant's message")
         accepted = control.setPayload(payload_kg, payload_center)
@@ -77,9 +82,8 @@ class Arm:
         return 0.001
 
     def poll(self) -> State | None:
+        self._check_connections()
         state = self._state
-        if not (state.isConnected() and self._control.isConnected()):
-            raise UnusableError("the controller's connection has dropped")
         timestamp = state.getTimestamp()
         if timestamp == self._timestamp:
             return None
@@ -93,6 +97,7 @@ class Arm:
         return State(state.getActualQ(), self._force_n(), scale, fault)
 
     def send(self, target: list[float]) -> None:
+        self._check_connections()
         if not self._braking.is_alive():
             self._streaming = True
             # False means that the program has stopped, which the next state shows.
@@ -119,6 +124,11 @@ class Arm:
             # A program that is only paused would go on to its last target once the safeguard is closed.
             if for_good and self._state.getRuntimeState() != _STOPPED:
                 self._dashboard.stop()
+
+    def _check_connections(self) -> None:
+        # The client can reconnect within one call, and then says that all is well. Its new sockets give it away.
+        if not (self._state.isConnected() and self._control.isConnected() and _sockets(self._sockets) == self._sockets):
+            raise UnusableError("the controller's connection has dropped")
 
     def _playing(self) -> bool:
         return bool(self._state.getRuntimeState() == _PLAYING)
@@ -158,6 +168,17 @@ def _control(address: str, period_s: float) -> Any:
             remedy = "Close other RTDE clients, and disable EtherNet/IP, PROFINET and MODBUS in the installation"
             raise UnusableError("its RTDE registers are in use", remedy) from error
         raise
+
+
+def _sockets(descriptors: Iterable[int]) -> dict[int, int]:
+    """The inodes of those that are open sockets."""
+    inodes = {}
+    for descriptor in descriptors:
+        with contextlib.suppress(OSError):
+            status = os.fstat(descriptor)
+            if stat.S_ISSOCK(status.st_mode):
+                inodes[descriptor] = status.st_ino
+    return inodes
 
 
 def _soon(condition: Callable[[], bool], within_s: float) -> bool:
