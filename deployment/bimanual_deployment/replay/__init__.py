@@ -1,0 +1,1 @@
+"""Replays an Execution on a cell's devices (docs/replay.md)."""
