@@ -1,7 +1,6 @@
 """The XHand link and its real worker process, against a fake SDK."""
 
 import ast
-import json
 import pickle
 import shlex
 import subprocess
@@ -13,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from stand_ins.driving import assert_dead, assert_lost, cell_named, device_of, during, in_cell_order, until
+from stand_ins.sdks.bench_files import Bench
 
 from bimanual_core.errors import InputError
 from bimanual_deployment.drivers import open_link, workers
@@ -26,28 +26,14 @@ JOINTS = [
     )
 ]
 START, GOAL = np.linspace(0.05, 0.16, 12), np.linspace(0.9, 0.35, 12)
-SDK = Path(__file__).parent / "stand_ins" / "xhand_sdk"
+NORMAL = {"hands": {"0": "L", "3": "R"}, "open_error": 0, "error": 0, "joint_4": {}, "bus_s": 0}
+SDK = Path(__file__).parent / "stand_ins" / "sdks"
 
 
-class Bench:
-    def __init__(self, folder):
-        self.folder, self.knobs = folder, {}
-        folder.mkdir()
-        (folder / "calls.jsonl").touch()
-        self.set(position=START.tolist(), hands={"0": "L", "3": "R"}, open_error=0, error=0, joint_4={}, bus_s=0)
-
-    def set(self, **knobs):
-        self.knobs.update(knobs)
-        (self.folder / "new").write_text(json.dumps(self.knobs))
-        (self.folder / "new").replace(self.folder / "knobs.json")
-
-    def calls(self, name=None):
-        calls = map(json.loads, (self.folder / "calls.jsonl").read_text().split("\n")[:-1])
-        return [call for call in calls if name in (None, call["call"])]
-
+class HandBench(Bench):
     def device(self, address="/dev/stand-in", **settings):
         # -S leaves the worker the standard library alone.
-        python = shlex.join(["env", f"XHAND_BENCH={self.folder}", f"PYTHONPATH={SDK}", sys.executable, "-S"])
+        python = shlex.join(["env", f"BENCH={self.folder}", f"PYTHONPATH={SDK}", sys.executable, "-S"])
         mine = {"python": python, "kp": 120.0, "ki": 3.0, "kd": 40.0, "torque_limit": 280.0, "lag_s": 0.02}
         return device_of(cell_named("ur5e-xhand"), "right_hand", address, **mine | settings)
 
@@ -63,7 +49,7 @@ class Bench:
 
 @pytest.fixture
 def bench(tmp_path):
-    return Bench(tmp_path / "with a space")
+    return HandBench(tmp_path / "with a space", position=START.tolist(), **NORMAL)
 
 
 @pytest.fixture

@@ -5,14 +5,14 @@ from collections.abc import Callable, Mapping
 from bimanual_core.cell import Cell, Device, Driver
 from bimanual_core.errors import InputError
 from bimanual_deployment.drivers.contract import Link
-from bimanual_deployment.drivers.rby1 import Rby1Link
+from bimanual_deployment.drivers.rby1 import open_rby1
 from bimanual_deployment.drivers.ur import open_ur
 from bimanual_deployment.drivers.wuji import WujiLink
 from bimanual_deployment.drivers.xhand import open_xhand
 
 _DRIVERS: Mapping[Driver, tuple[Callable[[Device, Cell], Link], str]] = {
     "ur": (open_ur, "the controller's IP address"),
-    "rby1": (Rby1Link, "the robot's HOST:PORT"),
+    "rby1": (open_rby1, "the robot's HOST:PORT"),
     "wuji": (WujiLink, "the hand's USB serial number"),
     "xhand": (open_xhand, "the path of the hand's RS485 port, or the name of its EtherCAT interface"),
 }

@@ -1,8 +1,5 @@
 """A UR e-Series arm. ur_rtde blocks for seconds and reconnects by itself, so it runs in workers/ur_worker.py."""
 
-import os
-import sys
-
 from bimanual_core.cell import Cell, Device
 from bimanual_core.errors import InputError
 from bimanual_deployment.drivers.latching import import_sdk, number, side_of
@@ -26,6 +23,4 @@ def open_ur(device: Device, cell: Cell) -> WorkerLink:
         "max_force_n": device.max_force_n,
     }
     joints = [f"{side_of(device)}_{name}_joint" for name in _JOINTS]
-    # The worker finds ur_rtde where this process did.
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
-    return WorkerLink(device, joints, PERIOD_S, [sys.executable], settings, environment)
+    return WorkerLink(device, joints, PERIOD_S, settings)

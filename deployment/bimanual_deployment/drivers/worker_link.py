@@ -4,6 +4,7 @@ import json
 import os
 import select
 import subprocess
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -27,20 +28,20 @@ class WorkerLink(LatchingLink):
         device: Device,
         sdk_joints: Sequence[str],
         period_s: float,
-        python: Sequence[str],
         settings: Mapping[str, object],
-        environment: Mapping[str, str] | None = None,
+        python: Sequence[str] = (),
     ) -> None:
+        """Without a `python`, the worker has this process's, and finds its SDK where this process would."""
         super().__init__(device, sdk_joints)
         self.period_s = period_s
         script = Path(__file__).with_name("workers") / f"{device.driver}_worker.py"
         try:
             # -B keeps root's files out of the package. In its own session the worker outlives a Ctrl-C, and can brake.
             self.process = subprocess.Popen(
-                [*python, "-B", script, json.dumps({"address": device.address, **settings})],
+                [*(python or [sys.executable]), "-B", script, json.dumps({"address": device.address, **settings})],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env=environment,
+                env=None if python else {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
                 start_new_session=True,
             )
         except OSError as error:

@@ -1,7 +1,6 @@
 """RobotEra's XHand. Its SDK may need another Python, and root, so it runs in workers/xhand_worker.py."""
 
 import shlex
-import sys
 
 from bimanual_core.cell import Cell, Device
 from bimanual_core.errors import InputError
@@ -22,7 +21,7 @@ def open_xhand(device: Device, cell: Cell) -> WorkerLink:
     side = side_of(device)
     command = str(device.settings.get("python", ""))
     try:
-        python = shlex.split(command) or [sys.executable]
+        python = shlex.split(command)
     except ValueError as error:
         raise InputError(device.name, f"its python is {command} ({error})", "Write it as for a shell") from error
     settings = {
@@ -31,4 +30,4 @@ def open_xhand(device: Device, cell: Cell) -> WorkerLink:
         "lag_s": number(device, "lag_s", 0, 0.5),
         **{key: round(number(device, key, 0, _INT16)) for key in ("kp", "ki", "kd", "torque_limit")},
     }
-    return WorkerLink(device, [f"{side}_hand_{name}" for name in _JOINTS], PERIOD_S, python, settings)
+    return WorkerLink(device, [f"{side}_hand_{name}" for name in _JOINTS], PERIOD_S, settings, python)

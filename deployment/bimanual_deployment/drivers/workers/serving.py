@@ -18,7 +18,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn, Protocol
 
 OLDEST_TARGET_S = 0.1
-CLOSING_S = 2
+HUNG_S = 2
+"""A worker ends when its SDK keeps it for this long, so that none lingers, to wake up later with an old command."""
 
 
 class UnusableError(Exception):
@@ -48,6 +49,11 @@ class Machine(Protocol):
     def close(self) -> None: ...
 
 
+def is_drift(force_n: float, max_force_n: float | None) -> bool:
+    """Whether to zero a wrist's sensor at opening. A force over the limit is more likely a contact, and stays seen."""
+    return max_force_n is None or force_n < max_force_n
+
+
 def serve(connect: Callable[..., Machine]) -> NoReturn:
     # SDKs print to standard output.
     reports = os.dup(1)
@@ -56,7 +62,7 @@ def serve(connect: Callable[..., Machine]) -> NoReturn:
         machine = connect(**json.loads(sys.argv[1]))
         os.set_blocking(reports, False)
         _run(machine, reports)
-        signal.alarm(CLOSING_S)
+        signal.alarm(HUNG_S)
         machine.close()
     except (UnusableError, RuntimeError) as error:
         reason = error if isinstance(error, UnusableError) else UnusableError(str(error))
@@ -70,6 +76,7 @@ def serve(connect: Callable[..., Machine]) -> NoReturn:
 def _run(machine: Machine, reports: int) -> None:
     unfinished, fault = b"", None
     while True:
+        signal.alarm(HUNG_S)
         commands = []
         if select.select([0], [], [], machine.idle_s())[0]:
             received = os.read(0, 65536)

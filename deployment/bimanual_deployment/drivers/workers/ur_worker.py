@@ -18,9 +18,9 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bimanual_deployment.drivers.workers.serving import State, UnusableError, serve
+    from bimanual_deployment.drivers.workers.serving import State, UnusableError, is_drift, serve
 else:
-    from serving import State, UnusableError, serve
+    from serving import State, UnusableError, is_drift, serve
 
 WATCHDOG_HZ = 10.0
 BRAKING_M_S2 = 10.0
@@ -69,8 +69,7 @@ class Arm:
         if not (control.reuploadScript() and _soon(lambda: self._playing() and control.isProgramRunning(), 5.0)):
             raise UnusableError("it did not start the control script", "Follow the pendant's message")
         accepted = control.setPayload(payload_kg, payload_center)
-        # Zeroing removes the sensor's drift. A force beyond the limit is more likely a contact, and must stay seen.
-        if max_force_n is None or self._force_n() < max_force_n:
+        if is_drift(self._force_n(), max_force_n):
             accepted = accepted and control.zeroFtSensor()
         if not (accepted and control.setWatchdog(WATCHDOG_HZ)):
             raise UnusableError("it refused the payload or the watchdog", "Follow the pendant's message")

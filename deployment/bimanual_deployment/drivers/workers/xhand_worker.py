@@ -9,9 +9,9 @@ import time
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bimanual_deployment.drivers.workers.serving import CLOSING_S, State, UnusableError, serve
+    from bimanual_deployment.drivers.workers.serving import HUNG_S, State, UnusableError, serve
 else:
-    from serving import CLOSING_S, State, UnusableError, serve
+    from serving import HUNG_S, State, UnusableError, serve
 
 _JOINTS = 12
 _POSITION_MODE = 3
@@ -70,7 +70,7 @@ class Hand:
         """The last target goes on being sent."""
 
     def close(self) -> None:
-        settled = time.monotonic() + min(5 * self._lag_s, CLOSING_S / 2) + self._period_s
+        settled = time.monotonic() + min(5 * self._lag_s, HUNG_S / 2) + self._period_s
         while self._target and self._last_step < settled:
             time.sleep(self.idle_s())
             self.poll()

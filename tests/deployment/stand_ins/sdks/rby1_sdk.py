@@ -1,32 +1,20 @@
-"""Stands in for rby1_sdk, with one robot to reach: `bench`. It follows each command at once."""
+"""Stands in for rby1_sdk, inside the worker. The robot follows each command at once."""
 
 import enum
+import math
 import threading
 import time
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-import numpy as np
+from bench_files import knobs, record
 
 JOINTS = [
     *("right_wheel", "left_wheel"),
     *(f"{part}_{index}" for part, count in (("torso", 6), ("right_arm", 7), ("left_arm", 7)) for index in range(count)),
     *("head_0", "head_1"),
 ]
-
-
-class Bench:
-    def __init__(self, address):
-        self.address, self.reachable, self.joint_count = address, True, 24
-        self.position = np.array([3.0, 4.0, *np.linspace(-0.5, 0.5, 20), 0.0, 0.0])
-        self.manager, self.control = ControlManagerState.State.Idle, ControlManagerState.ControlState.Idle
-        self.button, self.servos_on, self.unlimited, self.time_scale = EMOState.State.Released, True, False, 1.0
-        self.forces, self.sensor_age_s = np.array([[0.0, 0.0, -11.0], [0.0, 0.0, -12.0]]), 0.001
-        self.parameters, self.stored = {"joint_position_command.cutoff_frequency": "15"}, False
-        self.frozen_at, self.connected, self.streams, self.commands = None, False, [], []
-
-
-bench = None
+_body = []
 
 
 @dataclass
@@ -118,23 +106,25 @@ class RobotCommandBuilder(_Builder):
 
 
 class Robot_A_CommandStreamHandler:  # noqa: N801
-    _cancelled, _expires = False, np.inf
+    _cancelled, _expires = False, math.inf
 
     def is_done(self):
         return self._cancelled or time.monotonic() > self._expires
 
     def send_command(self, builder, timeout_ms=1000):
-        if self.is_done() or not bench.reachable:
-            raise RuntimeError("expired or timed out")
+        if self.is_done():
+            raise RuntimeError("This command stream is expired")
+        if not knobs().reachable:
+            threading.Event().wait()  # The real one deadlocks at its timeout.
         feedback = RobotCommandFeedback
-        if bench.control == ControlManagerState.ControlState.Executing:
+        if knobs().control == "Executing":
             return feedback(feedback.Status.Finished, feedback.FinishCode.Preempted)
-        bench.commands.append(builder)
-        if isinstance(builder, _Builder):
-            bench.position[2:22], self._expires = builder.position, time.monotonic() + builder.hold_s
+        record("send_command", **vars(builder))
+        _body[:], self._expires = builder.position, time.monotonic() + builder.hold_s
         return feedback(feedback.Status.Running, feedback.FinishCode.Unknown)
 
     def cancel(self):
+        record("cancel")
         self._cancelled = True
 
     def wait_for(self, timeout_ms):
@@ -142,61 +132,55 @@ class Robot_A_CommandStreamHandler:  # noqa: N801
 
 
 class Robot_A:  # noqa: N801
-    _updates = None
+    _enabled = False
 
     @staticmethod
     def model():
         return Model_A()
 
     def connect(self, max_retries=5, timeout_ms=1000):
-        bench.connected = bench.reachable and self._address == bench.address
-        return bench.connected
-
-    def disconnect(self):
-        bench.connected = False
+        return knobs().reachable
 
     def get_robot_info(self):
-        return RobotInfo(bench.joint_count)
+        return RobotInfo(knobs().joint_count)
 
     def get_state(self):
-        wrists = [FTSensorData(force.copy(), timedelta(seconds=bench.sensor_age_s)) for force in bench.forces]
-        ready, buttons = np.full(24, bench.servos_on), [EMOState(bench.button)]
-        return RobotState_A(bench.frozen_at or datetime.now(UTC), bench.position.copy(), ready, buttons, *wrists)
+        now = knobs()
+        wrists = [FTSensorData(force, timedelta(seconds=now.sensor_age_s)) for force in now.forces]
+        clock = datetime.fromtimestamp(0 if now.frozen else time.time(), UTC)
+        position = [3.0, 4.0, *(_body or now.body), *now.head]
+        return RobotState_A(clock, position, [now.servos_on] * 24, [EMOState(EMOState.State[now.button])], *wrists)
 
     def get_control_manager_state(self):
-        return ControlManagerState(bench.manager, bench.control, bench.time_scale, bench.unlimited)
+        now, kinds = knobs(), ControlManagerState
+        state = kinds.State[now.manager or ("Enabled" if self._enabled else "Idle")]
+        return ControlManagerState(state, kinds.ControlState[now.control], now.time_scale, now.unlimited)
 
     def enable_control_manager(self, unlimited_mode_enabled=False):
-        bench.manager, bench.unlimited = ControlManagerState.State.Enabled, unlimited_mode_enabled
+        record("enable_control_manager", unlimited=unlimited_mode_enabled)
+        self._enabled = True
         return True
 
     def get_parameter(self, name):
-        return bench.parameters[name]
+        return "15"
 
     def set_parameter(self, name, value, write_db=True):
-        assert bench.reachable, "this call would never return"
-        bench.parameters[name], bench.stored = value, bench.stored or write_db
+        record("set_parameter", name=name, value=value, stored=write_db)
         return True
 
     def create_command_stream(self, priority=1):
-        bench.streams.append(Robot_A_CommandStreamHandler())
-        return bench.streams[-1]
+        record("create_command_stream")
+        return Robot_A_CommandStreamHandler()
 
     def start_state_update(self, cb, rate):
         def update():
-            while not self._stopping.wait(1 / rate) and bench.reachable:
+            while knobs().reachable:
                 cb(self.get_state(), self.get_control_manager_state())
+                time.sleep(1 / rate)
 
-        self._stopping, self._updates = threading.Event(), threading.Thread(target=update, daemon=True)
-        self._updates.start()
-
-    def stop_state_update(self):
-        if self._updates:
-            self._stopping.set()
-            self._updates.join()
+        threading.Thread(target=update, daemon=True).start()
 
 
 def create_robot_a(address):
-    robot = Robot_A()
-    robot._address = address
-    return robot
+    record("create_robot_a", address=address)
+    return Robot_A()
