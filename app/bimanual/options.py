@@ -1,21 +1,21 @@
 """The options of a transfer, checked before any clip is read."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from bimanual_core.cell import Cell
+from bimanual_core.cells import BUILT_IN_CELLS, load_cell
 from bimanual_core.errors import InputError
 from bimanual_core.hands import BUILT_IN
+from bimanual_sim.planning.presets import PLANNERS
 from bimanual_sim.retargeting import OBJECTIVES
-from bimanual_sim.transfer import PLANNERS
-
-_ARMS = ("ur5e", "rby1")
 
 
 @dataclass(frozen=True)
 class Options:
     robot: str | Path = "wuji"
-    """A built-in hand's name, or a file from `add_hand`."""
+    """A built-in hand's or cell's name, a file from `add_hand`, or a cell file (.yaml or .yml)."""
     planner: str = "default"
     retargeting: str = "default"
     seed: int = 0
@@ -26,12 +26,14 @@ class Options:
     video: bool = True
     quiet: bool = False
     """Show no progress on standard error."""
+    cell: Cell | None = field(init=False)
 
     def __post_init__(self) -> None:
-        if self.robot not in BUILT_IN and not os.path.isfile(self.robot):
-            arm = str(self.robot).partition("-")[0] in _ARMS
-            cause = "this version moves floating hands only, not arms" if arm else "there is no such hand or file"
-            raise InputError(self.robot, cause, f"Use {', '.join(BUILT_IN)} or a file from `bimanual add-hand`")
+        if self.robot not in (robots := (*BUILT_IN, *BUILT_IN_CELLS)) and not os.path.isfile(self.robot):
+            remedy = f"Use {', '.join(robots)}, a cell file, or a file from `bimanual add-hand`"
+            raise InputError(self.robot, "there is no such robot or file", remedy)
+        has_arms = self.robot in BUILT_IN_CELLS or Path(self.robot).suffix.lower() in (".yaml", ".yml")
+        object.__setattr__(self, "cell", load_cell(self.robot) if has_arms else None)
         for option, name, names in (("planner", self.planner, PLANNERS), ("retargeting", self.retargeting, OBJECTIVES)):
             if name not in names:
                 raise InputError(name, f"there is no such {option} preset", f"Choose one of {', '.join(names)}")

@@ -63,12 +63,12 @@ def _transfer(source: Path, output: Path, options: Options, taken: set[Path]) ->
     # Whatever could refuse the result is asked before the planning, not after it.
     check_replaceable(run)
     if options.video and options.meshes:
-        _check_meshes(options.robot, clip.hands, Path(options.meshes))
+        _check_meshes(options, clip.hands, Path(options.meshes))
     with closing(Progress(clip.name, quiet=options.quiet)) as progress:
         progress("preparing (a first run compiles kernels)")
         execution = pipeline.transfer(
             clip,
-            options.robot,
+            options.cell or options.robot,
             planner=options.planner,
             retargeting=options.retargeting,
             seed=options.seed,
@@ -86,11 +86,11 @@ def _transfer(source: Path, output: Path, options: Options, taken: set[Path]) ->
         return _save(Result(source, run, execution, *metrics, *spent, notes=tuple(notes)), origin, options, progress)
 
 
-def _check_meshes(robot: Path | str, sides: Iterable[str], folder: Path) -> None:
+def _check_meshes(options: Options, sides: Iterable[str], folder: Path) -> None:
     from bimanual_core.hands import visual_meshes
 
     for side in sides:
-        visual_meshes(load_hand(robot, side), folder)
+        visual_meshes(options.cell.hands[side] if options.cell else load_hand(options.robot, side), folder)
 
 
 def _save(result: Result, origin: dict[str, str], options: Options, progress: Progress) -> Result:

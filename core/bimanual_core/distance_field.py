@@ -38,6 +38,10 @@ def signed_distance(part: Part, points: Floats) -> Floats:
 
 
 def distance_fields(parts: Sequence[Part]) -> DistanceFields:
+    if not parts:
+        return DistanceFields(
+            np.zeros(0, np.float32), np.zeros(1, int), np.zeros((0, 3), int), np.zeros((0, 3)), np.zeros(0)
+        )
     grids, corners, spacings = zip(*map(_sample, parts), strict=True)
     return DistanceFields(
         values=np.concatenate([grid.ravel() for grid in grids]).astype(np.float32),

@@ -51,6 +51,8 @@ class Staging(Frozen):
 
     Row i is due at i time steps from the start.
     """
+    angles: Floats
+    """(S, J) where those joints were before each step."""
     robustness: float
     """Share of replays that stay tracked with objects a little off in place, mass and friction."""
 

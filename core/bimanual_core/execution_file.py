@@ -8,10 +8,11 @@ from xml.etree import ElementTree
 import numpy as np
 
 from bimanual_core.atomic import staged_folder
-from bimanual_core.execution import Execution, Failure, Rollout
+from bimanual_core.cells import cell_from_dict, cell_to_dict
+from bimanual_core.execution import Execution, Failure, Rollout, Staging
 from bimanual_core.reading import MAX_ARRAYS_MB, check_file, check_version, parsing, read_arrays, read_json
 from bimanual_core.reference import Reference
-from bimanual_core.reference_file import load_reference, motion_arrays, read_motion, save_reference, shaped
+from bimanual_core.reference_file import Arrays, load_reference, motion_arrays, read_motion, save_reference, shaped
 
 VERSION = 1
 
@@ -30,9 +31,16 @@ def save_execution(execution: Execution, folder: Path | str) -> None:
         "screening": execution.screening,
         "settings": dict(execution.settings),
     }
+    controls: dict[str, Any] = {"ctrl": execution.ctrl.astype(float), "qpos0": execution.qpos0.astype(float)}
+    if arms := execution.staging:
+        controls |= {name: getattr(arms, name) for name in ("clip_start", "time_scale", "world_from_clip", "targets")}
+        states["joint_angles"] = arms.angles
+        controls["joint_names"], summary["robustness"] = np.array(arms.cell.joint_names), arms.robustness
     with staged_folder(folder) as staging:
+        if arms:
+            (staging / "cell.json").write_text(json.dumps(cell_to_dict(arms.cell)) + "\n")
         (staging / "scene.xml").write_bytes(execution.scene_xml.encode())
-        np.savez(staging / "controls.npz", ctrl=execution.ctrl.astype(float), qpos0=execution.qpos0.astype(float))
+        np.savez(staging / "controls.npz", **controls)
         save_reference(execution.reference, staging / "reference.npz")
         np.savez(staging / "states.npz", **states)
         text = json.dumps(summary, indent=1, default=lambda value: value.item())
@@ -58,7 +66,27 @@ def load_execution(folder: Path | str) -> Execution:
         if summary["verified"] is not (failure is None):
             raise ValueError("'verified' and 'failure' disagree")
         screening, settings = summary["screening"], dict(summary["settings"])
-    return Execution(reference, scene, controls["qpos0"], controls["ctrl"], rollout, failure, screening, settings)
+        robustness = float(summary["robustness"]) if "robustness" in summary else None
+    arms = None if robustness is None else _load_staging(folder, controls, robustness)
+    return Execution(reference, scene, controls["qpos0"], controls["ctrl"], rollout, failure, screening, settings, arms)
+
+
+def _load_staging(folder: Path, controls: Arrays, robustness: float) -> Staging:
+    cell = cell_from_dict(read_json(folder / "cell.json"), folder / "cell.json")
+    with parsing(states := folder / "states.npz", "the states of a robot with arms"):
+        angles = shaped(
+            read_arrays(states, ["joint_angles"]), "joint_angles", len(controls["ctrl"]), len(cell.joint_names)
+        )
+    with parsing(folder / "controls.npz", "the controls of a robot with arms"):
+        return Staging(
+            cell=cell,
+            world_from_clip=shaped(controls, "world_from_clip", 4, 4),
+            clip_start=float(controls["clip_start"]),
+            time_scale=float(controls["time_scale"]),
+            targets=shaped(controls, "targets", len(controls["ctrl"]) + 1, len(cell.joint_names)),
+            angles=angles,
+            robustness=robustness,
+        )
 
 
 def _load_rollout(path: Path, reference: Reference, steps: int, width: int) -> Rollout:

@@ -10,8 +10,9 @@ from scipy.spatial.transform import Rotation
 
 from bimanual_core.demonstration import FINGERTIPS
 from bimanual_core.reference import NO_CONTACT
+from bimanual_sim.mjcf import HAND_GROUP, OBJECT_GROUP, TABLE_GROUP, palm_name
 from bimanual_sim.retargeting import OBJECTIVES, retarget_hand, robot_keypoints
-from bimanual_sim.scene import HAND_GROUP, OBJECT_GROUP, TABLE_GROUP, build_scene, palm_name
+from bimanual_sim.scene import build_scene
 
 
 def posed(reference, scene, frame):

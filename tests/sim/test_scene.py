@@ -4,7 +4,8 @@ import mujoco
 import numpy as np
 import pytest
 
-from bimanual_sim.scene import build_scene, palm_name
+from bimanual_sim.mjcf import palm_name
+from bimanual_sim.scene import build_scene
 
 
 def collides(model, first, second):

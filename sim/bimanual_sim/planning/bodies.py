@@ -13,7 +13,7 @@ from bimanual_core.spatial import (
     subtract,
     vector,
 )
-from bimanual_sim.planning.physics import World
+from bimanual_sim.physics import World
 from bimanual_sim.planning.task import Layout, Task
 
 

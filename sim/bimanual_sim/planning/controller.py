@@ -24,10 +24,11 @@ from bimanual_core.spatial import (
     turn_between,
     vector,
 )
+from bimanual_sim.physics import World
 from bimanual_sim.planning.bodies import carried
 from bimanual_sim.planning.gains import Gains
 from bimanual_sim.planning.grip import Grip, hand_clock
-from bimanual_sim.planning.physics import World
+from bimanual_sim.planning.steering import Commands, Steering, aim_palm, command_arms, command_fingers
 from bimanual_sim.planning.task import JOINTS, LEAD, SHIFT, TURN, Layout, Task
 
 LONGEST_SHIFT_M, LONGEST_TURN_RAD = 0.08, 0.8
@@ -108,6 +109,31 @@ def _update_offset(
 
 
 @kernel
+def _float_palm(
+    world: World,
+    layout: Layout,
+    task: Task,
+    gains: Gains,
+    step: int,
+    hand: int,
+    position: Vector,
+    facing: Quaternion,
+    torque: Floats,
+) -> None:
+    first, dof, rates = layout.finger_qpos[hand] - 7, layout.finger_dof[hand] - 6, task.wrist_rates[step + 1, hand]
+    # A position servo exerts a force when its target leads by that force over its gain.
+    force = add_scaled(vector(world.qfrc_bias, dof), vector(torque, dof), gains.wrist_press)
+    force = add_scaled(force, vector(rates, 0), layout.kv[dof])
+    force = add_scaled(force, vector(rates, 6), layout.wrist_mass[hand])
+    store(world.ctrl, first, add_scaled(position, force, 1.0 / layout.kp[dof]))
+
+    dof += 3
+    moment = add(vector(world.qfrc_bias, dof), vector(torque, dof))
+    moment = add_scaled(moment, rotate(invert(facing), vector(rates, 3)), layout.kv[dof])
+    store(world.ctrl, first + 3, compose(facing, from_rotvec(scale(moment, 1.0 / layout.kp[dof]))))
+
+
+@kernel
 def set_targets(
     world: World,
     layout: Layout,
@@ -118,6 +144,8 @@ def set_targets(
     residual: Floats,
     offsets: Floats,
     torque: Floats,
+    steering: Steering | None,
+    commands: Commands,
 ) -> float:
     """Write `world.ctrl`, and return the cost of the hands' departure from the Reference.
 
@@ -127,29 +155,22 @@ def set_targets(
     for dof in range(len(torque)):
         torque[dof] += blend * (gains.feedback * grip.torque[dof] - torque[dof])
     for hand in range(len(layout.palm_body)):
-        first, dof, extra = hand * (7 + count), hand * (6 + count), residual[hand * (JOINTS + count) :]
+        first, dof, extra = layout.finger_qpos[hand], layout.finger_dof[hand], residual[hand * (JOINTS + count) :]
         # The integrator is implicit, so targets are for the end of the step.
         offset, own = offsets[6 * hand :], hand_clock(layout, task, step + 1, hand, residual)
         position, facing, pivot = _reference_wrist(task, step + 1, hand, own)
         cost += _update_offset(world, layout, task, gains, grip, step, hand, own, pivot, offset)
 
-        rates = task.wrist_rates[step + 1, hand]
         twist = from_rotvec(add(vector(offset, 3), rotate(facing, vector(extra, TURN))))
         position = add(pivot, rotate(twist, subtract(position, pivot)))
         position = add(add(position, vector(offset, 0)), rotate(facing, vector(extra, SHIFT)))
-        # A position servo exerts a force when its target leads by that force over its gain.
-        force = add_scaled(vector(world.qfrc_bias, dof), vector(torque, dof), gains.wrist_press)
-        force = add_scaled(force, vector(rates, 0), layout.kv[dof])
-        force = add_scaled(force, vector(rates, 6), layout.wrist_mass[hand])
-        store(world.ctrl, first, add_scaled(position, force, 1.0 / layout.kp[dof]))
-
-        facing, dof = compose(twist, facing), dof + 3
-        moment = add(vector(world.qfrc_bias, dof), vector(torque, dof))
-        moment = add_scaled(moment, rotate(invert(facing), vector(rates, 3)), layout.kv[dof])
-        store(world.ctrl, first + 3, compose(facing, from_rotvec(scale(moment, 1.0 / layout.kp[dof]))))
+        if steering is None:
+            _float_palm(world, layout, task, gains, step, hand, position, compose(twist, facing), torque)
+        else:
+            aim_palm(world, steering, commands, hand, position, compose(twist, facing), pivot)
 
         for j in range(count):
-            at, angle, span = dof + 3 + j, world.qpos[first + 7 + j], layout.joint_range[hand, j]
+            at, angle, span = dof + j, world.qpos[first + j], layout.joint_range[hand, j]
             target = task.joints[own, hand, j] + extra[JOINTS + j]
             stiffness = min(gains.finger_stiffness * layout.kp[at], gains.stiffest * layout.max_torque[at])
             stiffness *= 1.0 + (gains.grip_stiffness - 1.0) * min(grip.hold[hand], 1.0)
@@ -157,6 +178,10 @@ def set_targets(
             push -= gains.finger_damping * layout.kv[at] * world.qvel[at]
             push = gains.feedback * push + torque[at] + world.qfrc_bias[at]
             push += gains.finger_lead * layout.kv[at] * task.joint_speeds[own, hand, j]
-            world.ctrl[first + 7 + j] = clamp(target + push / layout.kp[at], span[0], span[1])
+            world.ctrl[first + j] = clamp(target + push / layout.kp[at], span[0], span[1])
             cost += gains.joint_cost * (task.joints[own, hand, j] - angle) ** 2 / count
+        if steering is not None:
+            command_fingers(world, layout, steering, commands, hand)
+    if steering is not None:
+        command_arms(world, layout, steering, commands, step)
     return cost

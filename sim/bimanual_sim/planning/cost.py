@@ -3,10 +3,10 @@
 from bimanual_core.arrays import Floats
 from bimanual_core.compiled import kernel
 from bimanual_core.spatial import add_scaled, clamp, dot, norm, quaternion, subtract, turn_between, vector
+from bimanual_sim.physics import World
 from bimanual_sim.planning.bodies import object_rates
 from bimanual_sim.planning.errors import HINGE, OVERLAP, POSITION, ROTATION, SPEEDING, WRISTS
 from bimanual_sim.planning.gains import Gains
-from bimanual_sim.planning.physics import World
 from bimanual_sim.planning.task import Layout, Task
 from bimanual_sim.verification import OVERLAP_M
 

@@ -27,10 +27,10 @@ from bimanual_core.spatial import (
     turn_between,
     vector,
 )
+from bimanual_sim.physics import World
 from bimanual_sim.planning.bodies import add_force, add_moment, object_rates
 from bimanual_sim.planning.gains import Gains
 from bimanual_sim.planning.grip import GRAVITY, Grip, add_table_contacts, find_link_contacts
-from bimanual_sim.planning.physics import World
 from bimanual_sim.planning.task import Layout, Task
 
 DUAL_ITERATIONS = 6

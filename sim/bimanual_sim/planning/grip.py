@@ -22,9 +22,9 @@ from bimanual_core.spatial import (
     subtract,
     vector,
 )
+from bimanual_sim.physics import World
 from bimanual_sim.planning.bodies import add_force, carried, point_motion
 from bimanual_sim.planning.gains import Gains
-from bimanual_sim.planning.physics import World
 from bimanual_sim.planning.task import FORCES, JOINTS, LEAD, Layout, Task
 
 GRAVITY = 9.81
@@ -94,10 +94,10 @@ def hand_clock(layout: Layout, task: Task, step: int, hand: int, residual: Float
 @kernel
 def _strength(world: World, layout: Layout, hand: int, body: int, point: Vector, inward: Vector) -> float:
     """The hardest push along `inward` that the servos between the palm and a link can give."""
-    most, dof, first = np.inf, layout.body_dof[body], hand * (6 + layout.joints) + 6
+    most, dof, first = np.inf, layout.body_dof[body], layout.finger_dof[hand]
     while dof >= first:
         arm = dot(point_motion(world, layout, body, point, dof), inward)
-        angle, span = world.qpos[hand * (7 + layout.joints) + 7 + dof - first], layout.joint_range[hand, dof - first]
+        angle, span = world.qpos[layout.finger_qpos[hand] + dof - first], layout.joint_range[hand, dof - first]
         room, back = (span[1] - angle, angle - span[0]) if arm > 0.0 else (angle - span[0], span[1] - angle)
         if back > 0.05:  # a joint that is pressed against its stop holds any load
             most = min(most, min(layout.max_torque[dof], layout.kp[dof] * max(room, 0.1)) / (abs(arm) + 1e-6))

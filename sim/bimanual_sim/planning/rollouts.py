@@ -11,15 +11,16 @@ from bimanual_core.arrays import Floats
 from bimanual_core.compiled import kernel
 from bimanual_core.distance_field import DistanceFields
 from bimanual_core.reference import Reference
+from bimanual_sim.mjcf import Scene
+from bimanual_sim.physics import World, mj_step1, mj_step2, view
 from bimanual_sim.planning.controller import set_targets
 from bimanual_sim.planning.cost import strain_cost, tracking_cost
 from bimanual_sim.planning.errors import HINGE, POSITION, ROTATION, mean_limits
 from bimanual_sim.planning.forces import grip_torques
 from bimanual_sim.planning.gains import Gains
 from bimanual_sim.planning.grip import Grip, new_grip
-from bimanual_sim.planning.physics import World, mj_step1, mj_step2, view
+from bimanual_sim.planning.steering import Commands, Steering, feel, for_another_thread, look_around
 from bimanual_sim.planning.task import JOINTS, Layout, Task, build_task, scene_layout
-from bimanual_sim.scene import Scene
 
 
 class Batch(NamedTuple):
@@ -52,6 +53,7 @@ def _advance(
     gains: Gains,
     grip: Grip,
     residual: Floats,
+    steering: Steering | None,
     batch: Batch,
     start: int,
     limits: Floats,
@@ -59,11 +61,15 @@ def _advance(
     stride: int,
 ) -> None:
     nq, nv, steps, spans = len(world.qpos), len(world.qvel), batch.ctrl.shape[1], batch.knots.shape[1] - 1
+    strict = limits[POSITION] < np.inf
     for p in range(first, len(batch.state), stride):
         state = batch.state[p]
         qpos, qvel, warmstart = state[:nq], state[nq : nq + nv], state[nq + nv : nq + 2 * nv]
         memory = state[nq + 2 * nv :]
         torque, dual, offsets = memory[: layout.first_object_dof], memory[layout.first_object_dof : nv], memory[nv:]
+        act, sent = state[len(state) - len(world.act) :], offsets[6 * len(layout.palm_body) :]
+        commands = Commands(sent[: len(world.ctrl)], sent[len(world.ctrl) :], sent[2 * len(world.ctrl) :])
+        _copy(act, world.act)
         _copy(qpos, world.qpos)
         _copy(qvel, world.qvel)
         _copy(warmstart, world.qacc_warmstart)
@@ -77,6 +83,9 @@ def _advance(
             mj_step1(world.model, world.data)
             total += tracking_cost(world, layout, task, gains, start + i, errors)
             total += grip_torques(world, layout, task, fields, gains, grip, start + i, residual, dual)
+            if steering is not None:
+                cost, broken = look_around(world, layout, fields, steering, grip.torque)
+                total += np.inf if broken and strict else cost
             if not (
                 errors[POSITION] <= limits[POSITION]
                 and errors[ROTATION] <= limits[ROTATION]
@@ -85,10 +94,16 @@ def _advance(
             ):
                 total = np.inf
                 break
-            total += set_targets(world, layout, task, gains, grip, start + i, residual, offsets, torque)
+            total += set_targets(
+                world, layout, task, gains, grip, start + i, residual, offsets, torque, steering, commands
+            )
             _copy(world.ctrl, batch.ctrl[p, i])
             mj_step2(world.model, world.data)
             total += strain_cost(world, layout, gains, 1.0 / steps, errors)
+            if steering is not None:
+                cost, broken = feel(world, layout, steering, commands)
+                total += np.inf if broken and strict else cost
+        _copy(world.act, act)
         _copy(world.qpos, qpos)
         _copy(world.qvel, qvel)
         _copy(world.qacc_warmstart, warmstart)
@@ -98,18 +113,34 @@ def _advance(
 class Rollouts:
     """One scene and its task, with a simulation for each thread. Use it as a context manager."""
 
-    def __init__(self, scene: Scene, reference: Reference, fields: DistanceFields, threads: int = 1) -> None:
+    def __init__(
+        self,
+        scene: Scene,
+        reference: Reference,
+        fields: DistanceFields,
+        threads: int = 1,
+        arms: tuple[Task, Steering] | None = None,
+    ) -> None:
         self.scene, self.reference, self.fields = scene, reference, fields
         self.layout = scene_layout(scene, reference)
-        self.task = build_task(scene, self.layout, reference, fields)
+        self.task, steering = arms or (build_task(scene, reference, fields), None)
         self.steps = len(self.task.pose) - 1
         self.residuals = len(reference.hands) * (JOINTS + self.layout.joints)
         self.first_state = np.r_[scene.qpos0, np.zeros(3 * scene.model.nv + 6 * len(reference.hands))]
+        if steering:
+            model, at_rest = scene.model, np.zeros(scene.model.nu + 3 * len(reference.hands))
+            self.first_state = np.r_[self.first_state, scene.qpos0[: model.nu], at_rest, np.zeros(model.na)]
         self.mean_limits = mean_limits(self.layout.first_object_dof)
         self.steps_taken = 0
         self._data = [mujoco.MjData(scene.model) for _ in range(threads)]
         self._lanes = [
-            (view(scene.model, data), new_grip(self.layout), np.zeros(self.residuals)) for data in self._data
+            (
+                view(scene.model, data),
+                new_grip(self.layout),
+                np.zeros(self.residuals),
+                steering and for_another_thread(steering),
+            )
+            for data in self._data
         ]
         self._pool = ThreadPoolExecutor(threads)
 
@@ -133,9 +164,21 @@ class Rollouts:
         stride = min(count, len(self._lanes))
 
         def advance(lane: int) -> None:
-            world, grip, residual = self._lanes[lane]
+            world, grip, residual, steering = self._lanes[lane]
             _advance(
-                world, self.layout, self.task, self.fields, gains, grip, residual, batch, start, limits, lane, stride
+                world,
+                self.layout,
+                self.task,
+                self.fields,
+                gains,
+                grip,
+                residual,
+                steering,
+                batch,
+                start,
+                limits,
+                lane,
+                stride,
             )
 
         others = [self._pool.submit(advance, lane) for lane in range(1, stride)]

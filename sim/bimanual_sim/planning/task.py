@@ -14,8 +14,8 @@ from bimanual_core.hinges import hinge_angles
 from bimanual_core.reference import Reference
 from bimanual_core.resting import rotation_matrices
 from bimanual_sim.contacts import skin_gaps
+from bimanual_sim.mjcf import TIMESTEP_S, Scene, capsule_geoms, finger_joints, palm_name
 from bimanual_sim.retargeting import tip_capsules
-from bimanual_sim.scene import Scene, palm_name
 
 FOLLOW_WITHIN_M = (0.04, 0.12)
 """A hand this near an object is placed wholly relative to it, and this far not at all."""
@@ -39,8 +39,12 @@ class Layout(NamedTuple):
     dof_parent: Ints
     body_root: Ints
     palm_body: Ints
+    finger_dof: Ints
+    """Each hand's first."""
+    finger_qpos: Ints
+    """Also its first control."""
     kp: Floats
-    """Of each hand's degree of freedom, as are the next three."""
+    """Of each of the robot's degrees of freedom, as are the next three."""
     kv: Floats
     max_speed: Floats
     max_torque: Floats
@@ -99,17 +103,16 @@ def scene_layout(scene: Scene, reference: Reference) -> Layout:
     palms = np.array([model.body(palm_name(side)).id for side in reference.models])
     bodies = np.array([model.body(part.name).id for part in parts])
     drives = np.repeat(np.arange(model.nactuator), model.actuator_outnum)
-    geoms = np.concatenate(
-        [
-            model.body_geomadr[palm] + np.argsort(np.argsort(h.capsule_link, stable=True))
-            for palm, h in zip(palms, hands, strict=True)
-        ]
-    )
+    geoms = np.concatenate([capsule_geoms(model, hand) for hand in hands])
+    fingers, max_speed = np.array([finger_joints(model, hand) for hand in hands]), np.full(len(drives), np.inf)
+    max_speed[model.jnt_dofadr[fingers]] = [hand.max_speed for hand in hands]
     ints = {
-        "body_dof": model.body_dofadr + model.body_dofnum - 1,
+        "body_dof": (model.body_dofadr + model.body_dofnum - 1)[model.body_weldid],
         "dof_parent": model.dof_parentid,
         "body_root": model.body_rootid,
         "palm_body": palms,
+        "finger_dof": model.jnt_dofadr[fingers[:, 0]],
+        "finger_qpos": model.jnt_qposadr[fingers[:, 0]],
         "capsule_geom": geoms,
         "capsule_body": model.geom_bodyid[geoms],
         "capsule_hand": np.repeat(np.arange(len(hands)), [len(h.capsule_link) for h in hands]),
@@ -122,10 +125,10 @@ def scene_layout(scene: Scene, reference: Reference) -> Layout:
     return Layout(
         timestep=model.opt.timestep,
         joints=count,
-        first_object_dof=len(hands) * (6 + count),
+        first_object_dof=len(drives),
         kp=-model.actuator_biasprm[drives, 1],
         kv=-model.actuator_biasprm[drives, 2],
-        max_speed=np.concatenate([np.r_[np.full(6, np.inf), hand.max_speed] for hand in hands]),
+        max_speed=max_speed,
         max_torque=model.actuator_forcerange[drives, 1],
         joint_range=np.array([hand.joint_range for hand in hands]),
         wrist_mass=model.dof_M0[model.body_dofadr[palms]],
@@ -142,8 +145,8 @@ def step_count(reference: Reference, timestep: float) -> int:
     return round(reference.demonstration.seconds / timestep) + 1
 
 
-def build_task(scene: Scene, layout: Layout, reference: Reference, fields: DistanceFields) -> Task:
-    demo, hands, dt = reference.demonstration, list(reference.hands.values()), layout.timestep
+def build_task(floating: Scene, reference: Reference, fields: DistanceFields) -> Task:
+    demo, hands, dt = reference.demonstration, list(reference.hands.values()), TIMESTEP_S
     frame = np.minimum(np.arange(step_count(reference, dt) + 1) * dt * demo.fps, demo.frames - 1)
     before = np.minimum(frame.astype(int), demo.frames - 2)
 
@@ -169,7 +172,7 @@ def build_task(scene: Scene, layout: Layout, reference: Reference, fields: Dista
         wrist_rates=_rates(wrist_pos, wrist_quat, dt),
         joints=joints,
         joint_speeds=_derivative(joints, dt),
-        tips=at_steps(_tip_centers(scene, layout, reference)),
+        tips=at_steps(_tip_centers(floating, reference)),
         contact=np.stack([hand.contact for hand in hands], 1)[nearest],
         anchor=at_steps(anchor),
         touch=at_steps(touch),
@@ -179,6 +182,11 @@ def build_task(scene: Scene, layout: Layout, reference: Reference, fields: Dista
         support=at_steps(support),
         feet=feet[nearest],
     )
+
+
+def with_wrists(task: Task, wrist: Floats) -> Task:
+    """The task with the wrists on other paths, such as those that arms can follow."""
+    return task._replace(wrist=wrist, wrist_rates=_rates(wrist[..., :3], wrist[..., 3:], TIMESTEP_S))
 
 
 def _derivative(values: Floats, dt: float) -> Floats:
@@ -220,9 +228,8 @@ def _support(reference: Reference) -> tuple[Floats, Floats]:
     return np.stack(support, 1), np.stack(feet, 1)
 
 
-def _tip_centers(scene: Scene, layout: Layout, reference: Reference) -> Floats:
-    tips = np.flatnonzero(layout.capsule_is_tip)
-    geoms = layout.capsule_geom[tips[np.lexsort((layout.capsule_finger[tips], layout.capsule_hand[tips]))]]
+def _tip_centers(scene: Scene, reference: Reference) -> Floats:
+    geoms = np.concatenate([capsule_geoms(scene.model, hand)[tip_capsules(hand)] for hand in reference.models.values()])
     poses = np.hstack([np.hstack([hand.wrist_pos, hand.wrist_quat, hand.joints]) for hand in reference.hands.values()])
     data, centers = mujoco.MjData(scene.model), np.empty((len(poses), len(geoms), 3))
     for t, pose in enumerate(poses):

@@ -14,8 +14,8 @@ from bimanual_core.demonstration import Demonstration, Table
 from bimanual_core.execution import Execution
 from bimanual_core.hand import HandModel
 from bimanual_core.hands import visual_meshes
-from bimanual_core.hands.anatomy import link_frames
-from bimanual_core.reference import HandMotion, Reference
+from bimanual_core.hands.anatomy import link_frames, open_pose, transform
+from bimanual_core.reference import NO_CONTACT, HandMotion, Reference
 from bimanual_sim.rendering.surfaces import Surface, capsules_by_link, surface
 
 FPS = 25
@@ -25,10 +25,11 @@ Colour = tuple[int, int, int]
 HUMAN: Colour = (232, 62, 110)
 DEMONSTRATED: Colour = (120, 200, 255)
 ROBOT: Colour = (226, 229, 235)
+ARMS: Colour = (140, 160, 188)
 TABLE: Colour = (150, 136, 120)
 OBJECTS: tuple[Colour, ...] = ((235, 145, 50), (80, 170, 115), (150, 110, 200), (220, 195, 75))
 
-Layer = Literal["Table", "Objects", "Robot", "Demonstrated objects"]
+Layer = Literal["Table", "Objects", "Robot", "Arms", "Demonstrated objects"]
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,8 @@ def of_execution(execution: Execution, meshes: Path | None = None) -> Playback:
         for k, shape in enumerate(wanted)
     ]
     ghosts = [replace(shape, layer="Demonstrated objects", colour=DEMONSTRATED, opacity=0.3) for shape in wanted]
-    shapes = (table, *simulated, *_robot(reference.models, rollout.hands, rows, meshes), *ghosts)
+    arms = _cell(execution, rows, meshes)
+    shapes = (table, *simulated, *_robot(reference.models, rollout.hands, rows, meshes), *arms, *ghosts)
     verdict = f"failed at {failure.time:.2f} s, {failure.subject}: {failure.cause}" if failure else "verified"
     return replace(playback, shapes=shapes, verdict=verdict)
 
@@ -108,11 +110,41 @@ def _robot(
             yield Shape("Robot", surface(*mesh), ROBOT, motion.wrist_pos[rows] + wrist.apply(frames[:, :3, 3]), quat)
 
 
+def _cell(execution: Execution, rows: Ints, meshes: Path | None) -> Iterator[Shape]:
+    """The arms, an idle hand and the obstacles."""
+    if not execution.staging:
+        return
+    cell = execution.staging.cell
+    frames = link_frames(cell.arms, execution.staging.angles[rows, : len(cell.arms.joint_names)])
+    for name, mesh in capsules_by_link(cell.arms).items():
+        link = frames[:, cell.arms.link_names.index(name)]
+        quat = Rotation.from_matrix(link[:, :3, :3]).as_quat(scalar_first=True)
+        yield Shape("Arms", surface(*mesh), ARMS, link[:, :3, 3], quat)
+    for side in cell.hands.keys() - execution.rollout.hands.keys():
+        hand, mount = cell.hands[side], cell.arms.mounts[side]
+        turn = Rotation.from_matrix(frames[:, mount.link, :3, :3]) * Rotation.from_quat(
+            [*mount.quat], scalar_first=True
+        )
+        pose = transform(frames[:, mount.link], mount.pos), turn.as_quat(scalar_first=True)
+        idle = HandMotion(*pose, np.tile(open_pose(hand), (len(rows), 1)), np.full((len(rows), 5), NO_CONTACT))
+        yield from _robot({side: hand}, {side: idle}, np.arange(len(rows)), meshes)
+    for box in cell.obstacles:
+        yield _box(box.center, box.half_size, box.quat, len(rows))
+
+
 def _table(table: Table, frames: int) -> Shape:
-    slab = trimesh.creation.box([*(2 * table.half_size), table.thickness])
-    pos, quat = np.r_[table.center, table.height - table.thickness / 2], Rotation.from_euler("z", table.yaw)
-    poses = np.tile(pos, (frames, 1)), np.tile(quat.as_quat(scalar_first=True), (frames, 1))
-    return Shape("Table", surface(slab.vertices, slab.faces), TABLE, *poses)
+    center, half_size = (
+        np.r_[table.center, table.height - table.thickness / 2],
+        np.r_[table.half_size, table.thickness / 2],
+    )
+    return _box(center, half_size, Rotation.from_euler("z", table.yaw).as_quat(scalar_first=True), frames)
+
+
+def _box(center: Floats, half_size: Floats, quat: Floats, frames: int) -> Shape:
+    box = trimesh.creation.box(2 * half_size)
+    return Shape(
+        "Table", surface(box.vertices, box.faces), TABLE, np.tile(center, (frames, 1)), np.tile(quat, (frames, 1))
+    )
 
 
 def _corners(shape: Shape) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 import trimesh
 
 from bimanual_core.arrays import Floats, Ints
-from bimanual_core.hand import HandModel
+from bimanual_core.linkage import Linkage
 
 _MANY_FACES = 1000
 _FINEST_M, _MOST_CELLS = 0.002, 80
@@ -32,7 +32,7 @@ def surface(vertices: Floats, faces: Ints) -> Surface:
     return Surface(np.asarray(vertices)[copies % len(vertices)], corners.reshape(-1, 3))
 
 
-def capsules_by_link(hand: HandModel) -> dict[str, tuple[Floats, Ints]]:
+def capsules_by_link(hand: Linkage) -> dict[str, tuple[Floats, Ints]]:
     """The collision shapes, in the form of `visual_meshes`."""
     links: dict[str, trimesh.Trimesh] = {}
     for link, (start, end), radius in zip(hand.capsule_link, hand.capsule_ends, hand.capsule_radius, strict=True):

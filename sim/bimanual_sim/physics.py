@@ -14,6 +14,8 @@ _LIBRARY = next(p for p in Path(mujoco.__file__).parent.iterdir() if p.name.star
 llvmlite.binding.load_library_permanently(str(_LIBRARY))
 mj_step1 = types.ExternalFunction("mj_step1", types.void(types.intp, types.intp))
 mj_step2 = types.ExternalFunction("mj_step2", types.void(types.intp, types.intp))
+mj_kinematics = types.ExternalFunction("mj_kinematics", types.void(types.intp, types.intp))
+mj_com_pos = types.ExternalFunction("mj_comPos", types.void(types.intp, types.intp))
 
 
 class World(NamedTuple):
@@ -24,8 +26,10 @@ class World(NamedTuple):
     qpos: Floats
     qvel: Floats
     qacc_warmstart: Floats
+    act: Floats
     ctrl: Floats
     qfrc_bias: Floats
+    qfrc_gravcomp: Floats
     xpos: Floats
     xquat: Floats
     xipos: Floats

@@ -1,0 +1,78 @@
+"""A Reference to an Execution on a cell: stage it, plan with the arms in the loop, and verify."""
+
+from dataclasses import replace
+
+import mujoco
+import numpy as np
+
+from bimanual_core.arrays import Floats
+from bimanual_core.cell import Cell
+from bimanual_core.distance_field import DistanceFields
+from bimanual_core.execution import Execution, Staging
+from bimanual_core.reference import Reference
+from bimanual_sim.arms.limits import unsafe_commands, unsafe_motion
+from bimanual_sim.arms.scene import cell_scene, driven_joints
+from bimanual_sim.arms.staging import Staged, stage
+from bimanual_sim.mjcf import TIMESTEP_S, Scene
+from bimanual_sim.planning.presets import Progress, plan
+from bimanual_sim.planning.rollouts import Rollouts
+from bimanual_sim.planning.steering import new_steering
+from bimanual_sim.planning.task import build_task, with_wrists
+from bimanual_sim.robustness import robustness
+from bimanual_sim.scene import build_scene
+from bimanual_sim.screening import screen
+from bimanual_sim.verification import judge, play
+
+
+def transfer_to_cell(
+    reference: Reference, cell: Cell, fields: DistanceFields, planner: str, seed: int, threads: int, progress: Progress
+) -> Execution:
+    """The Execution has no settings yet."""
+    staged = stage(reference, cell, fields, seed)
+    reference = staged.reference
+    with arm_rollouts(staged, cell, fields, threads) as rollouts:
+        ctrl, uncorrected = plan(rollouts, "none" if staged.refusal else planner, seed, progress)
+    scene = rollouts.scene
+    screening = screen(reference, play(scene.xml, scene.qpos0, uncorrected, reference).rollout)
+    replay = play(scene.xml, scene.qpos0, ctrl, reference)
+    targets = _whole_cell(scene, cell, np.vstack([scene.qpos0[: scene.model.nu], ctrl]))
+    failure = staged.refusal or judge(replay, reference, unsafe_motion(replay, cell, reference, fields))
+    failure = failure or next(unsafe_commands(targets, cell, TIMESTEP_S), None)
+    staging = Staging(
+        cell=replace(cell, devices=tuple(replace(device, address=None) for device in cell.devices)),
+        world_from_clip=staged.world_from_clip,
+        clip_start=staged.clip_start,
+        time_scale=staged.time_scale,
+        targets=targets,
+        angles=_whole_cell(scene, cell, replay.rollout.qpos[:, : scene.model.nu]),
+        robustness=0.0 if failure else robustness(replay, reference, seed, threads),
+    )
+    return Execution(reference, scene.xml, scene.qpos0, ctrl, replay.rollout, failure, screening, {}, staging)
+
+
+def arm_rollouts(staged: Staged, cell: Cell, fields: DistanceFields, threads: int) -> Rollouts:
+    reference = staged.reference
+    scene = cell_scene(cell, reference.demonstration, reference.hands)
+    task = build_task(build_scene(reference), reference, fields)
+    times = np.minimum(np.arange(len(task.pose)) * TIMESTEP_S, staged.angles.x[-1])
+    steering = new_steering(scene, cell, reference, staged.angles(times), staged.angles(times, 1))
+    poses = np.tile(scene.qpos0, (len(times), 1))
+    poses[:, steering.rig.dof] = steering.path
+    task = with_wrists(task, _palm_poses(scene, steering.rig.palm_body, poses))
+    return Rollouts(replace(scene, qpos0=poses[0]), reference, fields, threads, (task, steering))
+
+
+def _whole_cell(scene: Scene, cell: Cell, rows: Floats) -> Floats:
+    """Rows of the scene's joints, with the idle ones at home."""
+    whole = np.tile(cell.home, (len(rows), 1))
+    whole[:, driven_joints(scene.model, cell)] = rows
+    return whole
+
+
+def _palm_poses(scene: Scene, palms: np.ndarray, poses: Floats) -> Floats:
+    data, wrist = mujoco.MjData(scene.model), np.empty((len(poses), len(palms), 7))
+    for step, pose in enumerate(poses):
+        data.qpos[:] = pose
+        mujoco.mj_kinematics(scene.model, data)
+        wrist[step, :, :3], wrist[step, :, 3:] = data.xpos[palms], data.xquat[palms]
+    return wrist
