@@ -45,5 +45,5 @@ def synthetic_run(cell, seconds, period_s=1.0, robustness=1.0):
     torque = {side: np.zeros_like(hand.joints) for side, hand in hands.items()}
     rollout = Rollout(TIMESTEP, states, np.tile(pos, (steps, 1, 1)), np.tile(upright, (steps, 1, 1)), hands, torque)
     reference = Reference(demo, cell.table, cell.hands, motions(targets[::10]))
-    staging = Staging(cell, np.eye(4), 0.0, 1.0, targets, robustness)
+    staging = Staging(cell, np.eye(4), 0.0, 1.0, targets, states, robustness)
     return Execution(reference, "<mujoco/>", states[0], targets[1:], rollout, None, "A", {"robot": cell.name}, staging)

@@ -61,13 +61,10 @@ class Programme:
 
     def _verified(self) -> tuple[Floats, Bools]:
         """The targets with the fingers' verified angles in place of theirs, and the fingers that were blocked."""
-        targets, rollout = staging_of(self.execution, self.source).targets, self.execution.rollout
-        states = targets.copy()
-        for side, hand in rollout.hands.items():
-            columns = [self.cell.joint_names.index(name) for name in self.cell.hands[side].joint_names]
-            states[1:, columns] = np.vstack([hand.joints[1:], hand.joints[-1:]])
-        states = np.clip(states, *self.cell.of_joints("joint_range").T)
-        return states, blocked_fingers(self.cell, targets, states, rollout.timestep)
+        staging, arms = staging_of(self.execution, self.source), len(self.cell.arms.joint_names)
+        states = self._in_range(np.vstack([staging.angles, staging.angles[-1]]))
+        states[:, :arms] = staging.targets[:, :arms]
+        return states, blocked_fingers(self.cell, staging.targets, states, self.execution.rollout.timestep)
 
     def _approach(self, demo: Demonstration | None, held: Floats, measured: Floats) -> Track:
         shown, goal = self.execution.reference.demonstration, staging_of(self.execution, self.source).targets[0]

@@ -1,0 +1,150 @@
+"""The replay node: the operator's services on one thread, and the 500 Hz stream of targets on another."""
+
+import gc
+import os
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64MultiArray
+from std_srvs.srv import Trigger
+
+from bimanual_bringup import graph
+from bimanual_bringup.settings import COMMANDS, PERIOD_S, STATUS_PERIOD_S, TARGETS, Settings
+from bimanual_core.arrays import Floats
+from bimanual_core.errors import BimanualError
+from bimanual_deployment import wire
+from bimanual_deployment.messages import signal_names
+from bimanual_deployment.pacing import Pacer
+from bimanual_deployment.replay.conductor import Conductor
+from bimanual_deployment.replay.programme import Programme
+from bimanual_deployment.replay.track import Plan
+
+REPEAT_S, SIMULATOR_TIMEOUT_S = 0.05, 10.0
+
+
+class Replay:
+    def __init__(self, node: Node, settings: Settings) -> None:
+        cell, self._log, self._lock = settings.robot, node.get_logger(), threading.Lock()
+        self._programme = Programme(settings.run, settings.execution, cell, settings.hardware, settings.allow_fragile)
+        self._conductor = conductor = Conductor(cell, settings.hardware, settings.timeout)
+        self._bus, self._pacer = graph.StatusBus(node), Pacer(PERIOD_S)
+        self._joint_state = wire.JointStateWriter(cell.joint_names + signal_names(cell)) if settings.direct else None
+        kind, topic = (JointState, COMMANDS) if settings.direct else (Float64MultiArray, TARGETS)
+        self._targets = node.create_publisher(kind, topic, 1)
+        self._simulated_now = self._stepped_at = self._sent_at = 0.0
+        planners = {
+            "start": self._programme.replay,
+            "rehearse": self._programme.rehearsal,
+            "home": self._programme.homing,
+        }
+        requests = (conductor.go, conductor.pause, conductor.resume, conductor.stop, conductor.reset)
+        services = {name: partial(self._start, planner) for name, planner in planners.items()}
+        for name, action in (services | {each.__name__: partial(self._locked, each) for each in requests}).items():
+            node.create_service(Trigger, f"~/{name}", partial(self._answer, action))
+        if settings.autostart:
+            self._autostart = node.create_timer(0.5, self._start_when_ready)
+
+    def tick(self) -> None:
+        self._pacer.wait()
+        statuses = self._bus.heard()
+        with self._lock:
+            now = time.monotonic()
+            for status in statuses:
+                self._conductor.hear(status, now)
+            self._send(now, tell=self._pacer.passed(STATUS_PERIOD_S, turn=-1))
+
+    def tick_with_simulation(self) -> None:
+        """Once for each of the simulated robot's steps, on its clock."""
+        time.sleep(PERIOD_S)
+        statuses, wall = self._bus.heard(), time.monotonic()
+        with self._lock:
+            for status in statuses:
+                self._conductor.hear(status, self._simulated_now)
+            now = self._conductor.roster.clock or 0.0
+            if now > self._simulated_now:
+                self._simulated_now, self._stepped_at = now, wall
+            elif not now or wall - self._sent_at < REPEAT_S:
+                return
+            elif wall - self._stepped_at > SIMULATOR_TIMEOUT_S:
+                self._conductor.trip(now, "dead node", "the simulated robot has gone silent")
+            self._send(self._simulated_now, tell=True)
+            self._sent_at = wall
+
+    def wind_down(self) -> bool:
+        """Asks for a smooth stop. True once nothing moves."""
+        self._locked(self._conductor.stop)
+        simulation_ended = 0 < self._stepped_at < time.monotonic() - 10 * REPEAT_S
+        return self._conductor.phase in ("idle", "fault") or simulation_ended
+
+    def _send(self, now: float, tell: bool) -> None:
+        self._conductor.tick(now)
+        values, writer = self._conductor.values, self._joint_state
+        self._targets.publish(writer.pack(time.time_ns(), values) if writer else wire.pack_array(values))
+        if tell:
+            status = self._conductor.status()
+            status.load = self._pacer.load
+            self._bus.tell(status)
+
+    def _locked(self, request: Callable[[], str]) -> str:
+        with self._lock:
+            return request()
+
+    def _start(self, planner: Callable[[Floats, Floats], Plan]) -> str:
+        with self._lock:
+            standing = self._conductor.standing()
+        # Planning takes seconds, and must not starve the drivers of a core.
+        policy, priority = os.sched_getscheduler(0), os.sched_getparam(0)
+        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+        try:
+            plan = planner(*standing)
+            gc.collect()
+        finally:
+            os.sched_setscheduler(0, policy, priority)
+        time.sleep(5 * STATUS_PERIOD_S)  # For the other thread, which planning has held up, to hear the guards again.
+        return self._locked(partial(self._conductor.start, plan))
+
+    def _start_when_ready(self) -> None:
+        with self._lock:
+            reason = self._conductor.unready()
+        if reason and not self._conductor.fault:
+            self._log.info(f"Waiting: {reason}", throttle_duration_sec=5)
+            return
+        self._autostart.cancel()
+        self._answer(partial(self._start, self._programme.replay), Trigger.Request(), Trigger.Response())
+
+    def _answer(self, action: Callable[[], str], _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        try:
+            response.message, response.success = action(), True
+        except BimanualError as error:
+            response.message = str(error)
+            self._log.warning(response.message)
+        return response
+
+
+def replay(node: Node, settings: Settings, quitting: threading.Event) -> None:
+    player, executor = Replay(node, settings), SingleThreadedExecutor()
+    executor.add_node(node)
+    if settings.hardware != "sim":
+        graph.keep_time(node)
+    services = threading.Thread(target=executor.spin)
+    services.start()
+    tick = player.tick_with_simulation if settings.hardware == "sim" else player.tick
+    try:
+        while services.is_alive() and not (quitting.is_set() and player.wind_down()):
+            tick()
+    finally:
+        executor.shutdown()
+        services.join()
+
+
+def main() -> None:
+    graph.run("replay", replay)
+
+
+if __name__ == "__main__":
+    main()

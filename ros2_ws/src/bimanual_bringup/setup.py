@@ -1,0 +1,18 @@
+from setuptools import setup
+
+NAME = "bimanual_bringup"
+NODES = ("driver", "monitor", "recorder", "replay", "simulator")
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    packages=[NAME],
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", ["launch/replay.launch.py"]),
+        (f"share/{NAME}/config", ["config/replay.rviz"]),
+    ],
+    extras_require={"test": ["pytest"]},
+    entry_points={"console_scripts": [f"{node} = {NAME}.{node}:main" for node in NODES]},
+)
