@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bimanual_core.arrays import Floats
+import numpy as np
+
+from bimanual_core.arrays import Floats, Ints
 from bimanual_core.cell import Mount
 from bimanual_core.errors import InputError
 from bimanual_core.hands.rows import layout, link_indices, linkage_fields, linkage_rows, numbers
@@ -24,6 +26,8 @@ class ArmModel(Linkage):
     max_acceleration: Floats
     flanges: Mapping[str, Mount]
     """Where hands go, with z outwards: "tool" on a single arm, "left" and "right" on a body."""
+    close_pairs: Ints
+    """(P, 2) capsules on different links that are close by construction, and need not keep apart."""
 
 
 def load_arm(name_or_path: str | Path) -> ArmModel:
@@ -37,14 +41,31 @@ def load_arm(name_or_path: str | Path) -> ArmModel:
     check_version(path, content, VERSION)
     with parsing(path, "an arm description"):
         fields = linkage_fields(content, ["max_acceleration"])
-        return ArmModel(**fields, flanges=mounts_from_rows(content["flanges"], fields["link_names"]))
+        flanges = mounts_from_rows(content["flanges"], fields["link_names"])
+        close = [(int(first), second) for first, others in content["close_pairs"].items() for second in others]
+        arm = ArmModel(**fields, flanges=flanges, close_pairs=capsule_indices(close, fields).reshape(-1, 2))
+        positive = np.r_[arm.kp, arm.kv, arm.max_torque, arm.max_speed, arm.max_acceleration, arm.capsule_radius]
+        if min(*positive, *arm.mass[1:], *np.diff(arm.joint_range).flat, *(f.link for f in flanges.values())) <= 0:
+            raise ValueError("gains, limits, masses and radii must be positive, and flanges on moving links")
+        if not np.allclose(np.r_[np.vecdot(arm.axis, arm.axis), np.vecdot(arm.origin_quat, arm.origin_quat)], 1):
+            raise ValueError("axes and quaternions must have length 1")
+        return arm
 
 
 def arm_text(arm: ArmModel, notes: str) -> str:
     """The description file. `notes` tells a reader where its figures come from."""
     head = {"format": FORMAT, "version": VERSION, "name": arm.name, "notes": notes}
-    flanges = mount_rows(arm.flanges, arm.link_names)
-    return layout({**head, **linkage_rows(arm, ["max_acceleration"]), "flanges": flanges}, 2) + "\n"
+    first, second = arm.close_pairs.T
+    close = {str(capsule): second[first == capsule].tolist() for capsule in np.unique(first)}
+    tail = {"flanges": mount_rows(arm.flanges, arm.link_names), "close_pairs": close}
+    return layout({**head, **linkage_rows(arm, ["max_acceleration"]), **tail}, 2) + "\n"
+
+
+def capsule_indices(values: Any, fields: Mapping[str, Any]) -> Ints:
+    """Checked against the capsules in `fields`, from `linkage_fields`."""
+    if not np.isin(values, np.arange(len(fields["capsule_link"]))).all():
+        raise ValueError("a pair names a capsule that does not exist")
+    return np.array(values, np.int64)
 
 
 def mount_rows(mounts: Mapping[str, Mount], link_names: Sequence[str]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from bimanual_core.atomic import staged_file
 from bimanual_core.cell import Mount
 from bimanual_core.cells.arm import ArmModel, arm_text
 from bimanual_core.cells.arm_urdf import ArmUrdf, read_arm_urdf
+from bimanual_core.cells.close_pairs import close_pairs
 from bimanual_core.cells.enclose import enclose
 from bimanual_core.cells.frames import X, Y, tidy, to_quat, turn
 from bimanual_core.cells.section import Section, Span, nearest
@@ -21,7 +22,7 @@ from bimanual_core.errors import InputError
 from bimanual_core.hands.build import tidied
 from bimanual_core.reading import check_file, parsing
 
-_KEYS = "name notes urdf meshes shapes base flange flange_axis remove lag_s sway joints capsules"
+_KEYS = "name notes urdf meshes shapes base flange flange_axis remove lag_s sway joints capsules never_touch"
 _JOINT_KEYS = {"kp": Span(1, 1e7), "armature": Span(0, 100), "max_acceleration": Span(0.01, 1000, "rad/s²")}
 _KP_PER_TORQUE, _ARMATURE_PER_TORQUE, _ACCELERATION, _LAG_S, _CAPSULES = 140.0, 0.007, 10.0, 0.03, 2
 _QUARTER = np.pi / 2
@@ -55,10 +56,20 @@ def add_arm(map_file: str | Path, output: str | Path, root: str | Path | None = 
     meshes = find("meshes") if "meshes" in spec else None
     urdf = read_arm_urdf(find("urdf"), spec.text("base"), list(flanges.values()), spec.texts("remove"), meshes)
     notes = spec.text("notes") if "notes" in spec else ""
-    text = arm_text(tidied(_with_capsules(_skeleton(urdf, spec, flanges), urdf, spec)), notes)
+    arm = _skeleton(urdf, spec, flanges)
+    never_touch = _link_pairs(spec.section("never_touch"), arm.link_names)
+    arm = tidied(_with_capsules(arm, urdf, spec))
     with staged_file(output) as file:
-        file.write(text.encode())
+        file.write(arm_text(replace(arm, close_pairs=close_pairs(arm, never_touch)), notes).encode())
     return output
+
+
+def _link_pairs(table: Section, links: Sequence[str]) -> list[set[int]]:
+    pairs = [(first, second) for first in table.only(*links) for second in table.texts(first)]
+    for first, second in pairs:
+        if second not in links:
+            table.refuse(first, f"names {second!r:.60}, which is not a link of the arm", nearest(second, links))
+    return [{links.index(first), links.index(second)} for first, second in pairs]
 
 
 def _skeleton(urdf: ArmUrdf, spec: Section, flanges: dict[str, str]) -> ArmModel:
@@ -89,6 +100,7 @@ def _skeleton(urdf: ArmUrdf, spec: Section, flanges: dict[str, str]) -> ArmModel
         capsule_link=np.empty(0, np.int64),
         capsule_ends=np.empty((0, 2, 3)),
         capsule_radius=np.empty(0),
+        close_pairs=np.empty((0, 2), np.int64),
         flanges={
             name: Mount(part.link, tidy(part.link_from_part[:3, 3]), to_quat(part.link_from_part[:3, :3] @ outwards))
             for name, part in parts.items()

@@ -27,7 +27,8 @@ _STACKED = (
 
 
 def assemble(placed: Sequence[PlacedArm], hands: Mapping[str, FittedHand]) -> Arms:
-    parts, mounts, offset = [], {}, 0
+    parts: list[ArmModel] = []
+    mounts, offset = {}, 0
     for arm in placed:
         part = _in_world(arm.model, arm.world_from_base)
         for side, flange in part.flanges.items():
@@ -36,7 +37,8 @@ def assemble(placed: Sequence[PlacedArm], hands: Mapping[str, FittedHand]) -> Ar
             mounts[side] = Mount(flange.link + offset, tidy(palm[:3, 3]), to_quat(palm[:3, :3]))
             part = _with_adapter(part, flange.link, link_from_flange, hands[side])
         parent, capsule_link = (np.where(links > 0, links + offset, 0) for links in (part.parent, part.capsule_link))
-        parts.append(replace(part, parent=parent, capsule_link=capsule_link))
+        close = part.close_pairs + sum(len(earlier.capsule_link) for earlier in parts)
+        parts.append(replace(part, parent=parent, capsule_link=capsule_link, close_pairs=close))
         offset += len(parent)
 
     def of_links(field: str) -> Floats:
@@ -60,7 +62,8 @@ def assemble(placed: Sequence[PlacedArm], hands: Mapping[str, FittedHand]) -> Ar
         hand_pairs={},
         mounts={side: mounts[side] for side in hands},
     )
-    return with_pairs(arms, {side: hand.model for side, hand in hands.items()})
+    close = np.concatenate([part.close_pairs for part in parts])
+    return with_pairs(arms, close, {side: hand.model for side, hand in hands.items()})
 
 
 def _in_world(arm: ArmModel, world_from_base: Floats) -> ArmModel:
@@ -80,8 +83,15 @@ def _with_adapter(arm: ArmModel, link: int, link_from_flange: Floats, hand: Fitt
     inertia[link] = tidy(inertia[link] + added + 0.4 * hand.adapter_mass * hand.adapter_radius**2 * np.eye(3))
     mass[link], center[link] = tidy(mass[link] + hand.adapter_mass), tidy(center[link] + share * lever)
     at = int(np.searchsorted(arm.capsule_link, link, side="right"))
+    # The adapter need not keep from what no capsule of its link keeps from.
+    close = np.zeros((len(arm.capsule_link),) * 2, bool)
+    close[*arm.close_pairs.T] = True
+    own = (close | close.T)[arm.capsule_link == link]
+    beside = own.all(0) if len(own) else arm.capsule_link == arm.parent[link - 1]
+    close = np.insert(np.insert(close, at, False, axis=1), at, np.insert(beside, at, False), axis=0)
     return replace(
         arm,
+        close_pairs=np.argwhere(close),
         mass=mass,
         center_of_mass=center,
         inertia=inertia,

@@ -9,8 +9,9 @@ from bimanual_core.arrays import Floats
 from bimanual_core.hands.capsules import capsule_distance, from_axes
 
 _DIRECTIONS = np.array(trimesh.creation.icosphere(2).vertices)
-_STARTS = 6
-_VOLUME_WEIGHT = 0.05
+_STARTS, _HOPS = 8, 8
+_SEARCH, _FINISH = (10, 300), (2e3, 5e4)
+_VOLUME_WEIGHT = 0.02
 _ROUNDING_M = 1e-5
 
 
@@ -22,11 +23,14 @@ def enclose(shape: trimesh.Trimesh, count: int) -> Floats:
     support = (hull @ _DIRECTIONS.T).max(0)
     coarse = np.vstack([_thinned(hull, 1 / 30), _thinned(vertices, 1 / 12)])
     random = np.random.default_rng(0)
-    fits = [_refine(_start(coarse, count, random), coarse, support, (3, 100)) for _ in range(_STARTS)]
-    capsules = min(fits, key=lambda fit: fit[1])[0]
-    capsules = _refine(capsules, np.vstack([_thinned(hull, 1 / 100), _thinned(vertices, 1 / 30)]), support, (1e3, 2e4))[
-        0
-    ]
+    fits = [_refine(_start(coarse, count, random), coarse, support, _SEARCH) for _ in range(_STARTS)]
+    capsules, cost = min(fits, key=lambda fit: fit[1])
+    for hop in range(_HOPS * count if count > 1 else 0):  # move one capsule elsewhere, and keep it if that helps
+        start = capsules.copy()
+        start[:, 6] *= 0.8
+        start[hop % count] = np.r_[_nearby_pair(coarse, random), 0.05]
+        capsules, cost = min((capsules, cost), _refine(start, coarse, support, _SEARCH), key=lambda fit: fit[1])
+    capsules = _refine(capsules, np.vstack([_thinned(hull, 1 / 100), _thinned(vertices, 1 / 30)]), support, _FINISH)[0]
     capsules[:, :6] = np.round(capsules[:, :6] * size + np.tile(center, 2), 5)
     capsules[:, 6] *= size
     # A capsule is convex, so it holds a triangle whose corners it holds.
@@ -39,6 +43,11 @@ def enclose(shape: trimesh.Trimesh, count: int) -> Floats:
 
 def _thinned(points: Floats, cell: float) -> Floats:
     return points[np.unique(np.round(points / cell).astype(int), axis=0, return_index=True)[1]]
+
+
+def _nearby_pair(points: Floats, random: np.random.Generator) -> Floats:
+    first = random.choice(points)
+    return np.r_[first, (first + random.choice(points)) / 2]
 
 
 def _start(points: Floats, count: int, random: np.random.Generator) -> Floats:
@@ -73,15 +82,18 @@ def _refine(capsules: Floats, points: Floats, support: Floats, strictness: tuple
         pull = np.hstack([(1 - t) * normal, t * normal, np.ones_like(t)]) * outside[:, None]
         gradient = -2 * weight / len(points) * np.eye(count)[nearest].T @ pull
 
-        bulge = np.maximum(capsules[:, :6].reshape(-1, 2, 3) @ _DIRECTIONS.T + radius[:, None, None] - support, 0)
-        gradient += np.c_[(bulge @ _DIRECTIONS).reshape(-1, 6), bulge.sum((1, 2))] * 2 / len(support)
+        beyond = np.maximum(capsules[:, :6].reshape(-1, 2, 3) @ _DIRECTIONS.T + radius[:, None, None] - support, 0)
+        bulge = np.sum(beyond**6, axis=(0, 1)) ** (1 / 6) + 1e-9  # a smooth maximum over the ends
+        worst = np.sqrt(np.mean(bulge**4))
+        push = bulge**3 * (beyond / bulge) ** 5 * 2 / (worst * len(support))
+        gradient += np.c_[(push @ _DIRECTIONS).reshape(-1, 6), push.sum((1, 2))]
 
         span = capsules[:, 3:6] - capsules[:, :3]
         height = np.sqrt(np.vecdot(span, span) + 1e-6)
         stretch = (radius**2 / height)[:, None] * span
         gradient += _VOLUME_WEIGHT * np.c_[-stretch, stretch, 2 * radius * height + 4 * radius**2]
         volume = np.sum(radius**2 * (height + 4 / 3 * radius))
-        total = weight * np.mean(outside**2) + np.sum(bulge**2) / len(support) + _VOLUME_WEIGHT * volume
+        total = weight * np.mean(outside**2) + worst + _VOLUME_WEIGHT * volume
         return float(np.log(total)), gradient.ravel() / total
 
     bounds = ([(-1.0, 1.0)] * 6 + [(0.01, 1.0)]) * count

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bimanual_core.cell import Arms, Cell, Device, Obstacle
-from bimanual_core.cells.arm import mount_rows, mounts_from_rows
+from bimanual_core.cells.arm import capsule_indices, mount_rows, mounts_from_rows
 from bimanual_core.cells.frames import tidy
 from bimanual_core.cells.hand_entry import OWN_PYTHON
 from bimanual_core.demonstration import SIDES, Table
@@ -134,10 +134,8 @@ def _plain(value: Any, rounded: bool = False) -> Any:
 
 def _arms(content: Mapping[str, Any]) -> Arms:
     fields = linkage_fields(content, _PER_JOINT)
-    pairs = np.array(content["capsule_pairs"], np.int64).reshape(-1, 2)
-    hand_pairs = {side: np.array(content["hand_pairs"][side], np.int64) for side in SIDES}
-    if not np.isin(np.r_[pairs.ravel(), *hand_pairs.values()], np.arange(len(fields["capsule_link"]))).all():
-        raise ValueError("a pair names a capsule that does not exist")
+    pairs = capsule_indices(content["capsule_pairs"], fields).reshape(-1, 2)
+    hand_pairs = {side: capsule_indices(content["hand_pairs"][side], fields) for side in SIDES}
     mounts = mounts_from_rows({side: content["mounts"][side] for side in SIDES}, fields["link_names"])
     return Arms(**fields, capsule_pairs=pairs, hand_pairs=hand_pairs, mounts=mounts)
 

@@ -5,6 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from bimanual_core.arrays import Floats
 from bimanual_core.hand import HandModel
+from bimanual_core.linkage import Linkage
 
 KNUCKLE_M = 0.02
 """Joints closer together than this act as one knuckle with several axes."""
@@ -15,8 +16,8 @@ def open_pose(hand: HandModel) -> Floats:
     return np.clip(np.zeros(len(hand.parent)), *hand.joint_range.T)
 
 
-def link_frames(hand: HandModel, angles: Floats) -> Floats:
-    """palm_from_link (..., N + 1, 4, 4) for joint angles (..., N)."""
+def link_frames(hand: Linkage, angles: Floats) -> Floats:
+    """root_from_link (..., N + 1, 4, 4) for joint angles (..., N)."""
     rows = angles.reshape(-1, len(hand.parent))
     frames = np.tile(np.eye(4), (len(rows), len(hand.link_names), 1, 1))
     mounts = Rotation.from_quat(np.array(hand.origin_quat), scalar_first=True).as_matrix()
