@@ -112,8 +112,7 @@ def _with_capsules(arm: ArmModel, urdf: ArmUrdf, spec: Section) -> ArmModel:
     counts, wanted = np.full(len(arm.link_names), _CAPSULES), spec.section("capsules")
     for pattern, matches in _matches(wanted, arm.link_names):
         counts[matches] = round(wanted.number(pattern, Span(1, 8)))
-    held = sorted({joints[0].get("name", "") for joints in urdf.above.values() if joints} - set(arm.joint_names))
-    swaying = spec.section("sway").only(*held)
+    swaying = spec.section("sway").only(*(name for name in urdf.hinges if name not in arm.joint_names))
     sway = {name: swaying.number(name, Span(0, 0.8, "radians")) for name in swaying}
     kind = spec.choice("shapes", ("collision", "visual"), "collision")
     shapes = {link: shape for link in range(len(counts)) if (shape := urdf.shape(link, kind, sway)) is not None}

@@ -23,6 +23,8 @@ class ArmUrdf:
     tree: HandUrdf
     above: dict[str, list[Element]]
     """For each of the URDF's links, the joints from it down to the base."""
+    hinges: list[str]
+    """The joints that turn in the URDF, whether or not they are held here."""
 
     def acceleration(self, joint: int) -> str | None:
         """The limit that some makers add to the format."""
@@ -71,6 +73,8 @@ def read_arm_urdf(
             raise InputError(
                 path, f"no joint moves '{name}' against '{base}'", "Check the base and the flange in the map"
             )
+    revolving = (joint for joint in robot.findall("joint") if joint.get("type") in ("revolute", "continuous"))
+    hinges = [joint.get("name", "") for joint in revolving]
     moving = list(dict.fromkeys(joint for name in flanges for joint in above[name]))
     for joint in robot.findall("joint"):
         if joint not in moving:
@@ -83,7 +87,11 @@ def read_arm_urdf(
         _find_meshes(robot, meshes)
     tree = HandUrdf(path, [base])
     tree.attach(robot, base, 0, np.eye(4))
-    return ArmUrdf(tree, above)
+    if len({tree.parts[name].link for name in flanges}) < len(flanges):
+        raise InputError(path, "both flanges are on the same link", "Name the end of each arm in the map")
+    if moved := [name for name in remove if name in tree.link_names]:
+        raise InputError(path, f"link '{moved[0]}' moves a hand", "Remove only what the hand replaces")
+    return ArmUrdf(tree, above, hinges)
 
 
 def _joints_above(robot: Element, base: str, path: Path) -> dict[str, list[Element]]:

@@ -25,7 +25,7 @@ def close_pairs(arm: Linkage, never_touch: Collection[set[int]]) -> Ints:
     sampled = (joints > 1) & (joints <= _MOST_JOINTS)
     gaps = pair_gaps(arm, capsule_ends(arm, link_frames(arm, _poses(arm))), pairs[sampled])
     close[sampled] |= (np.mean(gaps < NEAR_M, axis=0) >= NEARLY_ALWAYS) | ((joints[sampled] == 2) & (gaps.min(0) > 0))
-    return pairs[close]
+    return np.asarray(pairs[close])
 
 
 def _lineage(arm: Linkage, link: int) -> set[int]:

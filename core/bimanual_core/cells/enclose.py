@@ -42,12 +42,12 @@ def enclose(shape: trimesh.Trimesh, count: int) -> Floats:
 
 
 def _thinned(points: Floats, cell: float) -> Floats:
-    return points[np.unique(np.round(points / cell).astype(int), axis=0, return_index=True)[1]]
+    return np.asarray(points[np.unique(np.round(points / cell).astype(int), axis=0, return_index=True)[1]])
 
 
 def _nearby_pair(points: Floats, random: np.random.Generator) -> Floats:
     first = random.choice(points)
-    return np.r_[first, (first + random.choice(points)) / 2]
+    return np.concatenate([first, (first + random.choice(points)) / 2])
 
 
 def _start(points: Floats, count: int, random: np.random.Generator) -> Floats:

@@ -123,4 +123,6 @@ class Section:
 def nearest(name: str, valid: Collection[str]) -> str:
     """A remedy for a name that is not valid."""
     close = difflib.get_close_matches(name[:100].lower(), valid, n=1)
-    return f"The nearest is '{close[0]}'" if close else f"Use one of {', '.join(valid)}"
+    if close:
+        return f"The nearest is '{close[0]}'"
+    return f"Use one of {', '.join(valid)}" if valid else "Remove it"

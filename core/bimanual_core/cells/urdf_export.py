@@ -36,16 +36,23 @@ def to_urdf(
 ) -> str:
     """Links and joints have the cell's names. The root is `world`, which carries the bases.
 
+    Each of the arms' capsules is a fixed link of its own, so that an SRDF can name exactly the cell's pairs.
     The table and the obstacles are the links `cell_table`, `cell_obstacle_0` and so on.
     """
     robot = Element("robot", name=cell.name)
     for name, rgba in _COLOURS.items():
         SubElement(SubElement(robot, "material", name=name), "color", rgba=rgba)
-    _add_linkage(robot, cell.arms, "arm")
+    arms = cell.arms
+    _add_linkage(robot, arms)
+    for c, name in enumerate(_capsule_links(arms)):
+        _add_capsule(SubElement(robot, "link", name=name), "arm", arms.capsule_ends[c], arms.capsule_radius[c])
+        _add_joint(robot, f"{name}_mount", "fixed", arms.link_names[arms.capsule_link[c]], name, _LEVEL, np.eye(4)[0])
     for side, hand in cell.hands.items():
         mount, palm = cell.arms.mounts[side], hand.link_names[0]
         _add_joint(robot, f"{palm}_mount", "fixed", cell.arms.link_names[mount.link], palm, mount.pos, mount.quat)
-        _add_linkage(robot, hand, "hand")
+        links = _add_linkage(robot, hand)
+        for link_index, ends, radius in zip(hand.capsule_link, hand.capsule_ends, hand.capsule_radius, strict=True):
+            _add_capsule(links[link_index], "hand", ends, radius)
     for index, (name, box) in enumerate(zip(_box_links(cell), boxes(cell), strict=True)):
         link = SubElement(robot, "link", name=name)
         _add_shape(link, "obstacle" if index else "table", "box", _LEVEL, _LEVEL, size=2 * box.half_size)
@@ -56,13 +63,13 @@ def to_urdf(
 
 
 def to_srdf(cell: Cell) -> str:
-    """The group `arms` and its state `home`. Two links are checked when the cell keeps any of their capsules apart."""
+    """The group `arms` and its state `home`. Only what the cell keeps apart is checked for collision."""
     arms, robot = cell.arms, Element("robot", name=cell.name)
     group, home = SubElement(robot, "group", name=GROUP), SubElement(robot, "group_state", name=HOME, group=GROUP)
     for name, angle in zip(arms.joint_names, arms.home, strict=True):
         SubElement(group, "joint", name=name)
         SubElement(home, "joint", name=name, value=_text(angle))
-    owner = np.array(arms.link_names)[arms.capsule_link]
+    owner = np.array(_capsule_links(arms))
     fingers = {side: [hand.link_names[i] for i in np.unique(hand.capsule_link)] for side, hand in cell.hands.items()}
     hands, fixed = [*fingers["left"], *fingers["right"]], _box_links(cell)
     checked = [
@@ -72,7 +79,7 @@ def to_srdf(cell: Cell) -> str:
         *product(fixed, [*owner[arms.capsule_link > 0], *hands]),
     ]
     kept = set(map(frozenset, checked))
-    for first, second in combinations([*dict.fromkeys(owner.tolist()), *hands, *fixed], 2):
+    for first, second in combinations([*owner.tolist(), *hands, *fixed], 2):
         if {first, second} not in kept:
             SubElement(robot, "disable_collisions", link1=first, link2=second, reason="Adjacent")
     return _document(robot)
@@ -99,23 +106,27 @@ def _box_links(cell: Cell) -> list[str]:
     return ["cell_table", *(f"cell_obstacle_{index}" for index in range(len(cell.obstacles)))]
 
 
-def _add_linkage(robot: Element, linkage: Linkage, material: str) -> None:
-    for i, name in enumerate(linkage.link_names):
-        link = SubElement(robot, "link", name=name)
+def _capsule_links(arms: Linkage) -> list[str]:
+    return [f"{arms.link_names[link]}_capsule_{c}" for c, link in enumerate(arms.capsule_link)]
+
+
+def _add_linkage(robot: Element, linkage: Linkage) -> list[Element]:
+    """Its links, so far without shapes."""
+    links = [SubElement(robot, "link", name=name) for name in linkage.link_names]
+    for i, link in enumerate(links):
         if linkage.mass[i] > 0:
             inertial = SubElement(link, "inertial")
             SubElement(inertial, "origin", xyz=_text(linkage.center_of_mass[i]))
             SubElement(inertial, "mass", value=_text(linkage.mass[i]))
             moments = map(_text, linkage.inertia[i][np.triu_indices(3)])
             SubElement(inertial, "inertia", dict(zip(("ixx", "ixy", "ixz", "iyy", "iyz", "izz"), moments, strict=True)))
-        for c in np.flatnonzero(linkage.capsule_link == i):
-            _add_capsule(link, material, linkage.capsule_ends[c], linkage.capsule_radius[c])
     for j, name in enumerate(linkage.joint_names):
         parent, child = linkage.link_names[linkage.parent[j]], linkage.link_names[j + 1]
         joint = _add_joint(robot, name, "revolute", parent, child, linkage.origin_pos[j], linkage.origin_quat[j])
         SubElement(joint, "axis", xyz=_text(linkage.axis[j]))
         limits = map(_text, (*linkage.joint_range[j], linkage.max_torque[j], linkage.max_speed[j]))
         SubElement(joint, "limit", dict(zip(("lower", "upper", "effort", "velocity"), limits, strict=True)))
+    return links
 
 
 def _add_joint(robot: Element, name: str, kind: str, parent: str, child: str, pos: Floats, quat: Floats) -> Element:
