@@ -1,10 +1,11 @@
 """The real ur_rtde client against a stand-in controller on loopback."""
 
-import os
-import signal
+import subprocess
+import sys
 import time
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from stand_ins.driving import assert_dead, assert_lost, cell_named, device_of, d
 from stand_ins.ur_controller import PLAYING, STOPPED, UrController
 
 from bimanual_core.errors import InputError
-from bimanual_deployment.drivers import open_link
+from bimanual_deployment.drivers import open_link, workers
 from bimanual_deployment.drivers.contract import DeviceError
 
 pytest.importorskip("rtde_control")
@@ -143,14 +144,24 @@ def test_a_dropped_link_never_resumes_though_the_controller_would_answer(arm, li
     assert (arm.get()["uploads"], arm.get()["target"]) == (1, None)
 
 
-@pytest.mark.usefixtures("streaming")
-def test_the_clients_own_reconnection_starts_no_program(arm, link, goal):
-    """The client finds the connection gone and the program stopped, with targets waiting to be sent."""
-    os.kill(link.process.pid, signal.SIGSTOP)
-    until(lambda: arm.get()["program"] == STOPPED, lambda: link.send(goal))
-    before = arm.drop("control")
-    os.kill(link.process.pid, signal.SIGCONT)
-    during(0.3, lambda: None)
+def test_the_clients_own_reconnection_starts_no_program(arm):
+    """With the worker's checks out of the way, so that the client does reconnect and resend."""
+    program = f"""
+import time, ur_worker
+arm = ur_worker.Arm({arm.address!r}, 0.002, 0.04, 700, 1, [0, 0, 0.1], None)
+while True:
+    arm._control.servoJ({GOAL}, 0, 0, 0.002, 0.04, 700)
+    time.sleep(0.002)
+"""
+    with subprocess.Popen([sys.executable, "-B", "-c", program], cwd=Path(workers.__file__).parent) as client:
+        try:
+            until(lambda: arm.get()["target"])
+            connections = arm.drop("control")["connections"]
+            before = arm.set(program=STOPPED)
+            until(lambda: arm.get()["connections"] > connections)
+            time.sleep(0.3)
+        finally:
+            client.kill()
     after = arm.get()
     assert (after["uploads"], after["program"], after["position"]) == (1, STOPPED, before["position"])
 

@@ -134,11 +134,18 @@ def test_tactile_errors_and_a_few_garbled_frames_are_ridden_out(bench, link):
 
 
 @pytest.mark.usefixtures("streaming")
-@pytest.mark.parametrize(("error", "cause"), [(1501050, "1501050"), (1501070, "no new state")])
-def test_a_lost_link_never_resumes(bench, link, goal, error, cause):
-    bench.set(error=error)
+@pytest.mark.parametrize(
+    ("trouble", "cause"),
+    [
+        ({"error": 1501050}, "1501050"),
+        ({"error": 1501070}, "no new state"),
+        ({"joint_4": {"position": np.nan}}, "finite"),
+    ],
+)
+def test_a_lost_link_never_resumes(bench, link, goal, trouble, cause):
+    bench.set(**trouble)
     assert_lost(link, goal, cause)
-    bench.set(error=0)
+    bench.set(**NORMAL)
     link.process.wait(10)
     assert_dead(link, goal)
     assert len(bench.calls("open_serial")) == 1

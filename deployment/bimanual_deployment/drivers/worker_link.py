@@ -1,6 +1,5 @@
 """A link whose SDK runs in a process of its own, where it may block or crash. workers/serving.py is the other end."""
 
-import json
 import os
 import select
 import subprocess
@@ -10,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from bimanual_core.arrays import Floats
@@ -38,7 +38,12 @@ class WorkerLink(LatchingLink):
         try:
             # -B keeps root's files out of the package. In its own session the worker outlives a Ctrl-C, and can brake.
             self.process = subprocess.Popen(
-                [*(python or [sys.executable]), "-B", script, json.dumps({"address": device.address, **settings})],
+                [
+                    *(python or [sys.executable]),
+                    "-B",
+                    script,
+                    msgspec.json.encode({"address": device.address, **settings}),
+                ],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env=None if python else {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
@@ -81,7 +86,7 @@ class WorkerLink(LatchingLink):
         if not received:
             raise DeviceError("its worker has ended")
         *lines, self._unfinished = (self._unfinished + received).rsplit(b"\n", 2)
-        report = json.loads(lines[-1]) if lines else None
+        report = msgspec.json.decode(lines[-1]) if lines else None
         # Nobody has read for long: the worker has dropped its newer states, and the next one is on its way.
         if len(received) > _PIPE_BYTES // 2 and not isinstance(report, dict):
             return self._newest_report(SILENCE_S) or report
@@ -106,7 +111,7 @@ class WorkerLink(LatchingLink):
 
     def _write(self, command: object) -> None:
         try:
-            os.write(self._commands.fileno(), json.dumps(command).encode() + b"\n")
+            os.write(self._commands.fileno(), msgspec.json.encode(command) + b"\n")
         except BrokenPipeError as error:
             self._read()  # Its last words name the cause.
             raise DeviceError("its worker has ended") from error

@@ -194,6 +194,8 @@ class Client:
 
     def rtde(self, kind, body):
         if kind == "U":
+            if body[0] > len(self.recipes):  # One of the client's threads sends while another reconnects.
+                return None
             names, layout = self.recipes[body[0] - 1]
             self.robot.inputs.update(zip(names, struct.unpack(layout, body[1:]), strict=True))
             self.robot.unfed_s = 0.0

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import math
 import os
 import select
 import signal
@@ -87,6 +88,8 @@ def _run(machine: Machine, reports: int) -> None:
         if not fault:
             _obey(machine, commands)
         state = machine.poll()
+        if state and not math.isfinite(sum(state.position) + state.force_n + state.speed_scale):
+            raise UnusableError("its state is not finite")
         if state and state.fault and not fault:
             fault = state.fault
             machine.stop(for_good=True)
