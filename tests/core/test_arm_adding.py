@@ -28,7 +28,8 @@ def joint(name, parent, child, height, kind="revolute", rpy="0 0 0"):
 
 URDF = f"""<robot name="stick">
   {link("foot", 0.1)}{link("upper", 0.3)}{link("lower", 0.3)}{link("wrist", 0.1)}<link name="tool"/>{link("jaw", 0.2)}
-  {joint("shoulder", "foot", "upper", 0.15)}{joint("elbow", "upper", "lower", 0.3)}{joint("bend", "lower", "wrist", 0.3)}
+  {joint("shoulder", "foot", "upper", 0.15)}{joint("elbow", "upper", "lower", 0.3)}
+  {joint("bend", "lower", "wrist", 0.3)}
   {joint("end", "wrist", "tool", 0.1, "fixed", "0 -1.57079632679 0")}{joint("grip", "tool", "jaw", 0, "prismatic")}
 </robot>"""
 MAP = """urdf = "stick.urdf"

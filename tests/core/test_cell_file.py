@@ -4,6 +4,7 @@ import json
 import math
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -231,7 +232,8 @@ def test_an_address_stays_as_typed(cell_of, address):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_files_from_other_editors_load(tmp_path, encoding):
-    text = "---\nextends: ur5e-wuji # Zelle für\narms:\n  left: &slow {lookahead_s: 5e-2}\n  right: {<<: *slow, gain: '300'}\n"
+    text = "---\nextends: ur5e-wuji # Zelle für zwei\n"
+    text += "arms:\n  left: &slow {lookahead_s: 5e-2}\n  right: {<<: *slow, gain: '300'}\n"
     (tmp_path / "a b.yml").write_bytes(text.replace("\n", "\r\n").encode(encoding))
     settings = device(load_cell(tmp_path / "a b.yml"), "right_arm").settings
     assert (settings["lookahead_s"], settings["gain"]) == (0.05, 300)
@@ -277,13 +279,22 @@ BOMB = "a0: &a0 [x, x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9}]\
         ("version: 2\nnew_key: 1", "Upgrade"),
         ("name: &a [*a]", "aliases"),
         pytest.param(BOMB, "aliases", id="alias bomb"),
-        pytest.param("name: " + "[" * 2000, "YAML", id="deep"),
+        pytest.param("name: " + "[" * 600, "YAML", id="deep"),
         pytest.param("#" * 200_000, "limit of 100 kB", id="large"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(cell_of, text, message):
     with pytest.raises(InputError, match=message):
         cell_of(text)
+
+
+def test_the_manuals_example_loads(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "cells.md").read_text(encoding="utf-8")
+    (tmp_path / "lab.yaml").write_text(manual.split("```yaml")[1].split("```")[0])
+    (tmp_path / "left_calibration.yaml").write_text(CALIBRATION)
+    cell = load_cell(tmp_path / "lab.yaml")
+    assert all(device.address for device in cell.devices)
+    assert [box.name for box in cell.obstacles][-1] == "camera_pole"
 
 
 def test_a_file_cannot_extend_itself(cell_of):
