@@ -259,6 +259,7 @@ BOMB = "a0: &a0 [x, x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9}]\
         ("table: {height: inf}", "not a finite number"),
         ("table: {size: [0,8, 1,2]}", "list of 2 numbers"),
         ("table: {height: 1.3}", "home pose, .* and 'table' collide"),
+        ("arms:\n  left:\n    speed_scale:", "arms.left.speed_scale has no value"),
         ("table: [1]", "table must hold keys"),
         ("arms: {left: {home: [0, -90, 90, 0, 0, 0]}}", "radians"),
         ("arms: {left: {home: [0, 0, 4, 0, 0, 0]}}", "left_elbow_joint at 4"),

@@ -105,6 +105,8 @@ class Section:
     def _value(self, key: str, default: object) -> Any:
         if key not in self and default is None:
             self.refuse(key, "is missing")
+        if self.content.get(key) == {} != default:
+            self.refuse(key, "has no value", "Give one, or remove the key")
         return self.content[key] if key in self else default
 
     def _number(self, key: str, value: Any, span: Span) -> float:

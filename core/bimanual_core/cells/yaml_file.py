@@ -35,7 +35,8 @@ def read_yaml(path: Path) -> Any:
         if node.tag == "!degrees":
             return _radians(node, path)
         if node.tag == f"{_STANDARD}null":
-            return None
+            # A heading whose lines are commented out must not erase what the file inherits, as `null` does.
+            return None if node.value else {}
         text = Text(_untagged(node, path))
         text.file = path
         return text
@@ -48,10 +49,6 @@ def read_yaml(path: Path) -> Any:
             if key.value in own:
                 raise InputError(path, f"the key '{key.value:.60}' is repeated on {_line(key)}", "Keep one of the two")
             own[key.value] = convert(value, depth)
-        # A heading whose lines are commented out must not erase what the file inherits, as `null` does.
-        for key, value in node.value:
-            if value.value == "" and own[key.value] is None:
-                del own[key.value]
         shared = own.pop("<<", [])
         for table in reversed(shared if isinstance(shared, list) else [shared]):
             merged |= table
