@@ -28,7 +28,7 @@ def back_away(room: Room, pose: Floats, fingers_of: Floats) -> Floats:
     """Waypoints from a pose to one with every gap wide, and with the fingers of another pose."""
     arms, floors = len(room.cell.arms.joint_names), near_floors(room, pose)
     shaped = np.r_[pose[:arms], fingers_of[arms:]]
-    if room.gaps(shaped).min() >= GAP_M + CUSHION_M and room.blocked_at(np.array([pose, shaped]), floors) is None:
+    if room.is_clear(shaped, room.roomy) and room.blocked_at(np.array([pose, shaped]), floors) is None:
         return np.array([pose, shaped])
     for heading in HEADINGS:
         path = _descend(room, pose, shaped, floors, heading)
@@ -45,10 +45,7 @@ def _descend(room: Room, pose: Floats, shaped: Floats, floors: Floats, heading: 
     for _ in range(MOST_STEPS):
         here = path[-1]
         ready = np.r_[here[:count], shaped[count:]]
-        if (
-            room.gaps(ready).min() >= GAP_M + CUSHION_M
-            and room.blocked_at(np.array([here, ready]), floors, FINE_STRIDE_M) is None
-        ):
+        if room.is_clear(ready, room.roomy) and room.blocked_at(np.array([here, ready]), floors, FINE_STRIDE_M) is None:
             return np.array([*path, ready])
         left = ready - here
         wish = left * min(1.0, FINGER_STEP_RAD / (np.abs(left).max() + 1e-12))
@@ -69,12 +66,12 @@ def _step(
 ) -> Floats:
     """The change nearest to the wish that keeps the floors and the ranges, and widens narrow gaps as far as it can."""
     pairs, gaps, slopes = room.slopes(pose)
-    wanted, unit = GAP_M + 2 * CUSHION_M, np.eye(len(pose))
+    wanted, unit = room.roomy[pairs] + CUSHION_M, np.eye(len(pose))
     # The nearest things push hardest, or many far shapes would outvote one that touches.
     push = np.minimum(wanted - gaps, PUSH_M), SOFT / (1 + np.maximum(gaps, 0) / CLOSEST_HAND_M) ** 2
     # Each entry asks that its rows times the change be at least its bounds, with a weight.
-    asks = [(slopes, np.minimum(floors[pairs] + GIVE_M - gaps, GIVE_M / 4), HARD), (slopes, *push)]
-    asks += [(unit, low, HARD), (-unit, -high, HARD)]
+    asks: list[tuple[Floats, Floats, Floats | float]] = [(unit, low, HARD), (-unit, -high, HARD), (slopes, *push)]
+    asks.append((slopes, np.minimum(floors[pairs] + GIVE_M - gaps, GIVE_M / 4), HARD))
     for side in SIDES:
         if any(heading) and np.isin(pairs[gaps < wanted - CUSHION_M], room.hand_pairs(side)).any():
             ahead, jacobian = room.palm(side)

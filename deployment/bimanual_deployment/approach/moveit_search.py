@@ -20,7 +20,7 @@ from bimanual_core.cells import joint_limits, to_srdf, to_urdf
 from bimanual_core.cells.urdf_export import GROUP
 from bimanual_core.convex import convex_pieces
 from bimanual_deployment.approach.backing import FINE_STRIDE_M
-from bimanual_deployment.approach.room import CUSHION_M, GAP_M, Room
+from bimanual_deployment.approach.room import GAP_M, Room
 from bimanual_deployment.approach.shortcuts import shorten
 
 PLANNING_S, TIMEOUT_S = 5.0, 30.0
@@ -52,7 +52,7 @@ def search(room: Room, start: Floats, goal: Floats, floors: Floats) -> Floats | 
     if not (find_spec("moveit") and find_spec("moveit_msgs")):
         return None
     # MoveIt knows only touching and not touching, so each shape grows by half of the gap.
-    cell, growth = room.cell, (floors.min() - CUSHION_M / 10) / 2
+    cell, growth = room.cell, floors.min() / 2
     names = cell.arms.joint_names
     waypoints = _ask(
         {
@@ -67,7 +67,7 @@ def search(room: Room, start: Floats, goal: Floats, floors: Floats) -> Floats | 
     if waypoints is None:
         return None
     between = [np.r_[[angles[name] for name in names], start[len(names) :]] for angles in waypoints[1:-1]]
-    path, floors = np.array([start, *between, goal]), np.maximum(GAP_M, floors - CUSHION_M / 2)
+    path, floors = np.array([start, *between, goal]), np.full_like(floors, GAP_M)
     blocked = room.blocked_at(path, floors, FINE_STRIDE_M)
     if blocked is not None:
         log.warning("On MoveIt's path, %s. Searching with OMPL.", room.tightest(blocked, floors))

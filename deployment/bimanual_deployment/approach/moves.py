@@ -9,7 +9,7 @@ from bimanual_core.demonstration import Demonstration
 from bimanual_core.errors import InputError
 from bimanual_deployment.approach import moveit_search, ompl_search
 from bimanual_deployment.approach.backing import FINE_STRIDE_M, GIVE_M, back_away, near_floors
-from bimanual_deployment.approach.room import CUSHION_M, GAP_M, NoPathError, Room
+from bimanual_deployment.approach.room import GAP_M, NoPathError, Room
 from bimanual_deployment.approach.shortcuts import tighten
 from bimanual_deployment.approach.timing import timed
 
@@ -72,7 +72,7 @@ def _plan(room: Room, start: Floats, goal: Floats, timestep: float, speed: float
     near_both, wide = np.minimum(near_start, near_goal), np.full(len(near_start), GAP_M)
     if room.travel(goal - start) < NUDGE_M and room.blocked_at(direct, near_both, FINE_STRIDE_M) is None:
         legs = [(direct, near_both, NEAR_SPEED * speed)]
-    elif room.is_clear(start, wide + CUSHION_M) and room.blocked_at(direct, wide + CUSHION_M) is None:
+    elif room.is_clear(start, room.roomy) and room.blocked_at(direct, room.roomy) is None:
         legs = [(direct, wide, np.inf)]
     else:
         leave, arrive = back_away(room, start, goal), back_away(room, goal, goal)[::-1]
@@ -93,7 +93,7 @@ def _plan(room: Room, start: Floats, goal: Floats, timestep: float, speed: float
 
 
 def _cross(room: Room, start: Floats, goal: Floats) -> Floats:
-    floors = np.minimum(GAP_M + CUSHION_M, np.minimum(room.gaps(start), room.gaps(goal))) - 1e-9
+    floors = np.minimum(room.roomy, np.minimum(room.gaps(start), room.gaps(goal))) - 1e-9
     blocked = room.blocked_at(np.array([start, goal]), floors)
     if blocked is None:
         return np.array([start, goal])

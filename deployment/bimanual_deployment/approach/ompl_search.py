@@ -11,8 +11,8 @@ from bimanual_core.demonstration import SIDES
 from bimanual_deployment.approach.room import Room
 
 ATTEMPTS = ((False, 0.3, 200), (False, 0.8, 600), (True, 1.5, 1500), (True, np.pi, 3000))
-"""Whether an arm or a torso that has nowhere to go may move; how many radians a joint may stray beyond its two ends; and the
-number of samples. They are counted, where a time limit would make the result depend on the machine's load."""
+"""Whether an arm or a torso that has nowhere to go may move; how many radians a joint may stray beyond its ends;
+and the number of samples. A time limit would make the result depend on the machine's load."""
 REACH_M = 0.8
 """How far a tree grows at a time."""
 
@@ -24,7 +24,7 @@ def search(room: Room, start: Floats, goal: Floats, floors: Floats) -> Floats | 
     idle = [joint for limb in (left - right, right - left, left & right) if not limb & moving for joint in limb]
     for everything, stray, samples in ATTEMPTS:
         may_move = everything | ~np.isin(np.arange(len(start)), idle)
-        low, high = room.span(start, goal, stray * may_move).T
+        low, high = room.span(start, goal, np.where(may_move, stray, 0.0)).T
         joints = np.flatnonzero(high > low)
         path = _connect(room, start, goal, floors, joints, low[joints], high[joints], samples)
         if path is not None:

@@ -10,9 +10,9 @@ from bimanual_core.arrays import Floats, Ints
 from bimanual_core.cell import Cell
 from bimanual_core.demonstration import SIDES, Demonstration
 from bimanual_core.distance_field import distance_fields
-from bimanual_core.errors import BimanualError
-from bimanual_sim.arms.clearance import ARM, ARM_GAP_M, OBJECT, ROLES, find_near, new_near, scene_pairs
-from bimanual_sim.arms.scene import cell_scene, driven_joints, obstacle_name
+from bimanual_core.errors import BimanualError, InputError
+from bimanual_sim.arms.clearance import ARM, ARM_GAP_M, CAPSULE, OBJECT, ROLES, find_near, new_near, scene_pairs
+from bimanual_sim.arms.scene import arm_geoms, cell_scene, driven_joints, obstacle_name
 from bimanual_sim.mjcf import palm_name
 from bimanual_sim.physics import view
 
@@ -20,6 +20,8 @@ GAP_M = ARM_GAP_M
 """On the way, hands keep as far from everything as arms always do."""
 CUSHION_M = 0.002
 """A path is sought with this much more, which covers the dip between two samples STRIDE_M apart."""
+LINK_CUSHION_M = 0.0005
+"""Between the arms' thick links the dip is smaller, and a wrist may have little more than GAP_M to turn through."""
 STRIDE_M = 0.015
 SIGHT_M = GAP_M + 3 * CUSHION_M
 """Wider gaps are reported as this."""
@@ -34,7 +36,7 @@ class Room:
 
     def __init__(self, cell: Cell, demo: Demonstration | None, object_pos: Floats, object_quat: Floats) -> None:
         if demo:
-            demo = replace(demo, object_pos=np.array([object_pos]), object_quat=np.array([object_quat]))
+            demo = _standing(demo, np.array(object_pos, float), np.array(object_quat, float))
         self.cell, self.demo, self.parts = cell, demo, demo.objects if demo else ()
         self.scene = cell_scene(cell, demo)
         self.model, self.data = self.scene.model, mujoco.MjData(self.scene.model)
@@ -42,6 +44,9 @@ class Room:
         self.coordinates = np.argsort(driven_joints(self.model, cell))
         self.pairs = scene_pairs(self.model, cell, self.parts)
         self.is_arm_pair = self.pairs.rows[:, 5] == ARM
+        of_links = np.isin(self.pairs.rows[:, [0, 3]], arm_geoms(self.model, cell)).all(1)
+        self.roomy = GAP_M + np.where(of_links & (self.pairs.rows[:, 2] == CAPSULE), LINK_CUSHION_M, CUSHION_M)
+        """(P,) the gaps that a path through open space is sought with."""
         self._world, self._near = view(self.model, self.data), new_near(self.pairs)
         self._fields, self._sight = distance_fields(self.parts), np.full(ROLES, SIGHT_M)
         self.levers = _levers(self.model)[:, self.coordinates]
@@ -81,7 +86,7 @@ class Room:
         """(J, 2) ranges that hold both poses. Arm joints get `stray` more on each side, within their own ranges."""
         low, high, limits = np.minimum(start, goal), np.maximum(start, goal), self.cell.of_joints("joint_range")
         stray = np.where(np.arange(len(start)) < len(self.cell.arms.joint_names), stray, 0.0)
-        return np.c_[np.clip(limits[:, 0], low - stray, low), np.clip(limits[:, 1], high, high + stray)]
+        return np.column_stack([np.clip(limits[:, 0], low - stray, low), np.clip(limits[:, 1], high, high + stray)])
 
     def is_clear(self, pose: Floats, floors: Floats) -> bool:
         count = self._look(pose)
@@ -123,6 +128,15 @@ class Room:
         jacobian = np.zeros((3, self.model.nv))
         mujoco.mj_jac(self.model, self.data, jacobian, None, point, body)
         return jacobian[:, self.coordinates]
+
+
+def _standing(demo: Demonstration, pos: Floats, quat: Floats) -> Demonstration:
+    """A NaN would make an object vanish from every check."""
+    count = len(demo.objects)
+    fits = pos.shape == (count, 3) and quat.shape == (count, 4)
+    if not (fits and np.isfinite(pos).all() and np.allclose(np.linalg.norm(quat, axis=1), 1, atol=1e-3)):
+        raise InputError(demo.name, "the objects' poses are unusable", "Give each a position and a unit quaternion")
+    return replace(demo, object_pos=pos[None], object_quat=quat[None])
 
 
 def _levers(model: mujoco.MjModel) -> Floats:
