@@ -1,0 +1,1 @@
+"""Camera rigs, the table frame and camera-to-robot calibration."""

@@ -1,0 +1,1 @@
+"""Perception roles, and video to Demonstrations."""
