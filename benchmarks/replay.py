@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from array import array
+from collections import defaultdict
 from contextlib import ExitStack, closing
 from importlib import import_module
 from itertools import takewhile
@@ -28,13 +29,14 @@ def timed_node(executable: str) -> None:
     from bimanual_deployment.mock import MockLink
     from bimanual_deployment.pacing import Pacer
 
-    node, ticks, sends = import_module(f"bimanual_bringup.{executable}"), array("d"), array("d")
+    node, ticks, sends = import_module(f"bimanual_bringup.{executable}"), defaultdict(lambda: array("d")), array("d")
     wait, open_link = Pacer.wait, getattr(node, "open_link", None)
 
     def timed_wait(pacer: Pacer) -> None:
-        ticks.append(time.monotonic())
+        times = ticks[pacer]
+        times.append(time.monotonic())
         wait(pacer)
-        ticks.append(time.monotonic())
+        times.append(time.monotonic())
 
     def timed_link(device, cell):
         link = (open_link if device.driver == "ur" and device.address else MockLink)(device, cell)
@@ -49,7 +51,8 @@ def timed_node(executable: str) -> None:
 
     Pacer.wait, node.MockLink, node.open_link = timed_wait, timed_link, timed_link
     node.main()
-    Path(os.environ["TROUBLE"] + ".times").write_bytes(pickle.dumps((ticks[1:], sends)))
+    loops = sorted(ticks, key=lambda pacer: pacer._sleep is not time.sleep)  # The targets', then the statuses'.
+    Path(os.environ["TROUBLE"] + ".times").write_bytes(pickle.dumps([*(ticks[loop][1:] for loop in loops), sends]))
 
 
 def delays(sends: np.ndarray, low: float, high: float, grid: np.ndarray) -> np.ndarray:
@@ -89,6 +92,7 @@ def measure_ticks(scratch: Path, seconds: float, manager: bool, ur: bool) -> Non
         settings = Settings(str(scratch / "run"), cell_file, hardware, str(scratch / "logs"), direct=not manager)
         scripts = {executable: [__file__, "--node", executable] for executable in ("replay", "driver")}
         running = stack.enter_context(closing(RunningCell(settings, scratch, scripts)))
+        import_module("bimanual_bringup.graph").raise_threads(but=os.getpid())
         running.start()
         if ur:
             running.call("go")
@@ -104,12 +108,13 @@ def measure_ticks(scratch: Path, seconds: float, manager: bool, ur: bool) -> Non
     print(f"{'':12}{'ticks':>8}{'missed':>8}{'work, us: median':>18}{'99%':>8}{'largest':>9}")
     late, grid = [], np.arange(began, began + seconds, 0.002)
     for name, device in {"replay": None, **{device.name: device for device in cell.devices}}.items():
-        ticks, sends = (np.array(values) for values in pickle.loads((scratch / f"{name}.times").read_bytes()))
-        ticks = ticks[: len(ticks) // 2 * 2].reshape(-1, 2)
-        ticks = ticks[(ticks[:, 0] >= began) & (ticks[:, 0] < began + seconds)]
-        missed = round(seconds / round(np.median(np.diff(ticks[:, 0])), 3)) - len(ticks)
-        median, high, most = 1e6 * np.percentile(np.diff(ticks), [50, 99, 100])
-        print(f"{name:12}{len(ticks):8}{missed:8}{median:18.0f}{high:8.0f}{most:9.0f}")
+        *loops, sends = (np.array(values) for values in pickle.loads((scratch / f"{name}.times").read_bytes()))
+        for label, times in zip((name, "  statuses"), loops, strict=True):
+            ticks = times[: len(times) // 2 * 2].reshape(-1, 2)
+            ticks = ticks[(ticks[:, 0] >= began) & (ticks[:, 0] < began + seconds)]
+            missed = round(seconds / round(np.median(np.diff(ticks[:, 0])), 3)) - len(ticks)
+            median, high, most = 1e6 * np.percentile(np.diff(ticks), [50, 99, 100])
+            print(f"{label:12}{len(ticks):8}{missed:8}{median:18.0f}{high:8.0f}{most:9.0f}")
         if device:
             column = run.staging.targets[:, cell.joint_names.index(device.joint_names[0])]
             late.append(delays(sends.reshape(-1, 2), column.min(), column.max(), grid))
@@ -127,7 +132,7 @@ def measure_stops(scratch: Path, repeats: int, manager: bool) -> None:
     from bimanual_core.cells import load_cell
     from bimanual_core.execution_file import save_execution
 
-    save_execution(synthetic_run(load_cell(CELL), 20, period_s=4), scratch / "run")
+    save_execution(synthetic_run(load_cell(CELL), 20, period_s=8), scratch / "run")
     settings = Settings(str(scratch / "run"), CELL, "mock", str(scratch / "logs"), direct=not manager)
     faults = injections.FAULTS | ({"kill -9 of the controller manager": injections.KILLED_MANAGER} if manager else {})
     lines = [f"{'Until the last guard stops, ms':36}{'threshold':>10}{'after it: median':>18}{'largest':>9}"]

@@ -69,6 +69,8 @@ class GuardStatus(msgspec.Struct, tag="guard", gc=False):
     hardware: str
     heartbeat: float | None
     """The newest that has arrived."""
+    unheard: str | None
+    """A device whose guard this one does not hear."""
     stream: float
     reset_at: float
     measured: Sequence[float]

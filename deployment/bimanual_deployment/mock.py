@@ -9,6 +9,7 @@ from bimanual_core.arrays import Floats
 from bimanual_core.cell import Cell, Device
 from bimanual_deployment.drivers.contract import Reading
 from bimanual_deployment.guard.limits import limits_of
+from bimanual_deployment.guard.servos import lagged
 
 ARM_PERIOD_S, HAND_PERIOD_S = 0.002, 0.01
 
@@ -17,17 +18,16 @@ class MockLink:
     def __init__(self, device: Device, cell: Cell, clock: Callable[[], float] = time.monotonic) -> None:
         limits = limits_of(cell, device)
         self.period_s = ARM_PERIOD_S if limits.is_arm else HAND_PERIOD_S
-        self._clock, self._stamp, self._decay = clock, clock(), -1 / np.array(limits.lag_s)
-        self.position = self.target = cell.home[limits.columns]
+        self._clock, self._stamp, self._lags = clock, clock(), limits.lag_s
+        self.position = self._target = cell.home[limits.columns].tolist()
 
     def read(self) -> Reading:
-        now = self._clock()
-        self.position = self.target + (self.position - self.target) * np.exp((now - self._stamp) * self._decay)
-        self._stamp = now
-        return Reading(self.position, now)
+        before, self._stamp = self._stamp, self._clock()
+        self.position = lagged(self.position, self._target, self._lags, self._stamp - before)
+        return Reading(np.array(self.position), self._stamp)
 
     def send(self, target: Floats) -> None:
-        self.target = target
+        self._target = target.tolist()
 
     def stop(self) -> None:
         pass

@@ -14,7 +14,7 @@ class Pacer:
         period_s: float,
         phase_s: float = 0.0,
         clock: Callable[[], float] = time.monotonic,
-        sleep: Callable[[float], None] = time.sleep,
+        sleep: Callable[[float], object] = time.sleep,
     ) -> None:
         self._period_s, self._phase_s, self._clock, self._sleep = period_s, phase_s, clock, sleep
         self._slot, self._slot_before, self._woke = 0, 0, 0.0
@@ -36,10 +36,10 @@ class Pacer:
             self._longest_gap_s = max(self._longest_gap_s, now - self._woke)
         self._slot_before, self._slot, self._woke, self._ticks = self._slot, slot, now, self._ticks + 1
 
-    def passed(self, period_s: float, turn: int) -> bool:
-        """Whether a slower job is due in this tick. Loops with different turns do theirs in different ticks."""
-        every = max(1, round(period_s / self._period_s))
-        return (self._slot - turn) // every != (self._slot_before - turn) // every
+    def passed(self, period_s: float) -> bool:
+        """Whether a slower job is due in this tick."""
+        every = round(period_s / self._period_s)
+        return self._slot // every != self._slot_before // every
 
     def _slot_at(self, now: float) -> int:
         return int((now - self._phase_s) / self._period_s)

@@ -193,7 +193,7 @@ def test_a_pacer_keeps_its_grid_and_counts_what_it_misses():
     for work in (0.0001, 0.0071, 0.0001, 0.0001):
         pacer.wait()
         woke.append(clock[0])
-        slow.append(pacer.passed(0.01, turn=0))
+        slow.append(pacer.passed(0.01))
         clock[0] += work
     assert woke == pytest.approx([5.00101, 5.00301, 5.01101, 5.01301], abs=1e-6)
     assert (pacer.load.missed, slow[1:]) == (3, [False, True, False])

@@ -100,7 +100,7 @@ class Guard:
         stream = self._stream.command.stream if self.state == "following" else NO_STREAM
         return GuardStatus(
             *(self.name, self._now, self.state, self.fault, self._stopped_at, self._cell, self._hardware),
-            *(self._heartbeat, stream, self._reset_at, self._measured, self._sent, self._sent_for),
+            *(self._heartbeat, self._unheard(self._now), stream, self._reset_at, self._measured, self._sent, self._sent_for),
             *(self._reading.force_n, self._reading.speed_scale),
         )
 
@@ -181,9 +181,14 @@ class Guard:
         if (age := now - self._stream.command.heartbeat) > self._timeout_s:
             detail = f"no heartbeat for {1000 * age:.0f} ms, from the replay node or through the controller manager"
             raise Violation("dead node", detail)
+        if name := self._unheard(now):
+            raise Violation("dead node", f"the driver of {name} has gone silent")
+
+    def _unheard(self, now: float) -> str | None:
         for name, stamp in self._peers.items():
             if now - stamp > self._timeout_s:
-                raise Violation("dead node", f"the driver of {name} has gone silent")
+                return name
+        return None
 
     def _drive(self, now: float, seconds: float) -> None:
         motion = self._motion

@@ -6,16 +6,18 @@ from math import exp
 from bimanual_deployment.guard.limits import STUCK_S, Limits, Violation
 
 
+def lagged(angles: Sequence[float], targets: Sequence[float], lags: Sequence[float], seconds: float) -> list[float]:
+    """Where first-order servos are after this long."""
+    return [to + (at - to) * exp(-seconds / lag) for at, to, lag in zip(angles, targets, lags, strict=True)]
+
+
 class ServoWatch:
     def __init__(self, limits: Limits, now: float, standing: Sequence[float]) -> None:
         self._limits, self._expected = limits, list(standing)
         self._stood_at, self._stood_since = list(standing), [now] * len(standing)
 
     def expect(self, sent: Sequence[float], seconds: float) -> None:
-        self._expected = [
-            target + (angle - target) * exp(-seconds / lag)
-            for target, angle, lag in zip(sent, self._expected, self._limits.lag_s, strict=True)
-        ]
+        self._expected = lagged(self._expected, sent, self._limits.lag_s, seconds)
 
     def check(self, now: float, sent: Sequence[float], measured: Sequence[float], age: float, blocked: int) -> None:
         """`age` is how far behind `now` the measurement may be."""

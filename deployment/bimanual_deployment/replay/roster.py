@@ -56,6 +56,9 @@ class Roster:
                 return f"{name} is not at rest"
             if guard.heartbeat is None or guard.heartbeat < recent:
                 return f"no command reaches {name}, so the controller is not active"
+        for name, guard in self.guards.items():
+            if guard.unheard:
+                return f"the driver of {name} does not hear that of {guard.unheard}"
         return "the recorder is not running" if self._recorder_heard < recent else None
 
     def following(self, stream: float) -> bool:

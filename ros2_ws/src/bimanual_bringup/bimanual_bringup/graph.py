@@ -5,10 +5,12 @@ An executor would spend more than a tick's whole budget on each callback.
 
 import gc
 import os
+import resource
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import fields
 from typing import Any
@@ -21,10 +23,14 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import String
 
-from bimanual_bringup.settings import PRIORITY, STATUS, Settings
+from bimanual_bringup.settings import PRIORITY, STATUS, STATUS_PERIOD_S, Settings
 from bimanual_core.errors import BimanualError
 from bimanual_deployment import wire
 from bimanual_deployment.messages import Status, decode_status, encode_status
+from bimanual_deployment.pacing import Pacer
+
+RUNAWAY_US = 3_000_000
+"""The kernel kills a node whose real-time thread computes for this long without a pause."""
 
 Body = Callable[[Node, Settings, threading.Event], None]
 
@@ -34,6 +40,8 @@ def run(name: str, body: Body) -> None:
     quitting = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: quitting.set())
+    # Fast DDS's asynchronous sender spins on a lock, and at real-time priority can keep its holder off every core.
+    os.environ["RMW_FASTRTPS_PUBLICATION_MODE"] = "SYNCHRONOUS"
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     node = Node(name, start_parameter_services=False)
     try:
@@ -48,15 +56,23 @@ def run(name: str, body: Body) -> None:
 
 
 def keep_time(node: Node) -> None:
-    """Raises every thread, as commands arrive on the middleware's, and rules out the collector's pauses."""
+    """For a node that has a rate to keep: real-time priority, and none of the collector's pauses."""
     gc.collect()
     gc.disable()
-    try:
-        for thread in os.listdir("/proc/self/task"):
-            with suppress(ProcessLookupError):
-                os.sched_setscheduler(int(thread), os.SCHED_FIFO, os.sched_param(PRIORITY))
-    except PermissionError:
+    if not raise_threads():
         node.get_logger().warning("No real-time priority: a busy machine may cause faults (see docs/safety.md)")
+
+
+def raise_threads(but: int | None = None) -> bool:
+    """A node that only listens raises the middleware's threads too: they share locks with the senders'."""
+    resource.setrlimit(resource.RLIMIT_RTTIME, (RUNAWAY_US, RUNAWAY_US))
+    try:
+        for thread in {*map(int, os.listdir("/proc/self/task"))} - {but}:
+            with suppress(ProcessLookupError):
+                os.sched_setscheduler(thread, os.SCHED_FIFO, os.sched_param(PRIORITY))
+    except PermissionError:
+        return False
+    return True
 
 
 def best_effort(depth: int) -> QoSProfile:
@@ -83,24 +99,62 @@ class Inbox:
         return taken and taken[0]
 
 
-class StatusBus:
-    """The one topic on which every node says how it is."""
+class StatusOutbox:
+    """Each node says how it is on a topic of its own."""
 
-    def __init__(self, node: Node, depth: int = 64) -> None:
-        self._inbox = Inbox(node, String, STATUS, depth)
-        self._publisher = node.create_publisher(String, STATUS, best_effort(16))
+    def __init__(self, node: Node, name: str) -> None:
+        self._publisher = node.create_publisher(String, f"{STATUS}/{name}", best_effort(8))
 
     def tell(self, status: Status) -> None:
         self._publisher.publish(wire.pack_string(encode_status(status)))
 
+
+class StatusInbox(Inbox):
+    def __init__(self, node: Node, name: str, depth: int = 1) -> None:
+        super().__init__(node, String, f"{STATUS}/{name}", depth)
+
+    def heard(self) -> Status | None:
+        message = self.take()
+        try:
+            return decode_status(wire.unpack_string(message)) if message else None
+        except msgspec.DecodeError:
+            return None  # Its sender counts as silent.
+
+
+def drain(inboxes: Iterable[StatusInbox]) -> list[Status]:
+    return [status for inbox in inboxes for status in iter(inbox.heard, None)]
+
+
+class StatusExchange(threading.Thread):
+    """Tells and listens between a loop's ticks, which would otherwise have to wake every reader themselves."""
+
+    def __init__(
+        self, node: Node, name: str, others: Iterable[str], status: Callable[[], Status], phase_s: float
+    ) -> None:
+        super().__init__(name="statuses", daemon=True)
+        self._outbox, self._inboxes = StatusOutbox(node, name), [StatusInbox(node, other) for other in others]
+        self._status, self._urgent, self._ending = status, threading.Event(), False
+        self._pacer = Pacer(STATUS_PERIOD_S, phase_s, sleep=self._urgent.wait)
+        self._heard: deque[Status] = deque(maxlen=64)
+
+    def run(self) -> None:
+        while not self._ending:
+            self._pacer.wait()
+            self._urgent.clear()
+            self._outbox.tell(self._status())
+            self._heard += drain(self._inboxes)
+
     def heard(self) -> list[Status]:
-        statuses = []
-        while message := self._inbox.take():
-            try:
-                statuses.append(decode_status(wire.unpack_string(message)))
-            except msgspec.DecodeError:
-                continue  # Its sender counts as silent.
-        return statuses
+        return [self._heard.popleft() for _ in range(len(self._heard))] if self._heard else []
+
+    def hurry(self) -> None:
+        self._urgent.set()
+
+    def close(self) -> None:
+        self._ending = True
+        if self.is_alive():
+            self.join()
+            self._outbox.tell(self._status())
 
 
 def _unused(message: Any) -> None:

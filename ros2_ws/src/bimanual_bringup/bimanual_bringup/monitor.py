@@ -48,24 +48,29 @@ def diagnose(name: str, status: GuardStatus | ReplayStatus | None) -> Diagnostic
 
 
 def watch(node: Node, settings: Settings, quitting: threading.Event) -> None:
-    cell, bus, pacer = settings.robot, graph.StatusBus(node), Pacer(PERIOD_S)
+    cell, pacer = settings.robot, Pacer(PERIOD_S)
     latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     node.create_publisher(String, CONTROL_DESCRIPTION, latched).publish(String(data=control_description(cell)))
     states, progress = node.create_publisher(JointState, STATES, 1), node.create_publisher(Float32, PROGRESS, 1)
     diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 1)
     view, objects = node.create_publisher(MarkerArray, MARKERS, 1), graph.Inbox(node, PoseArray, OBJECTS, 1, raw=False)
     devices = [device.name for device in cell.devices]
+    others = [graph.StatusInbox(node, name, 16) for name in (REPLAY, *devices)]
+    graph.raise_threads(but=threading.get_native_id())
     joint_state = wire.JointStateWriter([name for device in cell.devices for name in device.joint_names])
     latest: dict[str, tuple[float, GuardStatus | ReplayStatus]] = {}
-    said, task_s, poses = "", 0.0, None
+    said, task_s, faulted_at, poses = "", 0.0, 0.0, None
     with tempfile.TemporaryDirectory(prefix="bimanual-meshes-") as meshes:
         markers = Markers(settings.run, cell, Path(meshes))
         while not quitting.is_set():
             pacer.wait()
             now = time.monotonic()
-            for status in bus.heard():
+            for status in graph.drain(others):
                 if not isinstance(status, RecorderStatus):
                     latest[status.name] = now, status
+                    if status.fault and status.fault.source == status.name and status.fault.at > faulted_at:
+                        faulted_at = status.fault.at
+                        node.get_logger().error(str(status.fault))
                 if isinstance(status, ReplayStatus):
                     task_s = status.task_s
                     if status.message and status.message != said:
@@ -74,12 +79,12 @@ def watch(node: Node, settings: Settings, quitting: threading.Event) -> None:
             guards = [status for name in devices if isinstance(status := latest.get(name, (0, None))[1], GuardStatus)]
             if len(guards) == len(devices) and all(guard.measured for guard in guards):
                 states.publish(joint_state.pack(time.time_ns(), np.concatenate([guard.measured for guard in guards])))
-            if pacer.passed(MARKERS_S, turn=0):
+            if pacer.passed(MARKERS_S):
                 progress.publish(Float32(data=task_s / markers.seconds))
                 poses = objects.take() or poses
                 if view.get_subscription_count():
                     view.publish(markers.at(task_s, poses))
-            if pacer.passed(DIAGNOSTICS_S, turn=0):
+            if pacer.passed(DIAGNOSTICS_S):
                 array = DiagnosticArray(status=[diagnose(name, live.get(name)) for name in (REPLAY, *devices)])
                 array.header.stamp = node.get_clock().now().to_msg()
                 diagnostics.publish(array)

@@ -5,8 +5,10 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 
+from msgspec.structs import replace
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
@@ -18,7 +20,7 @@ from bimanual_bringup.settings import COMMANDS, PERIOD_S, STATUS_PERIOD_S, TARGE
 from bimanual_core.arrays import Floats
 from bimanual_core.errors import BimanualError
 from bimanual_deployment import wire
-from bimanual_deployment.messages import signal_names
+from bimanual_deployment.messages import RECORDER, REPLAY, ReplayStatus, Status, signal_names
 from bimanual_deployment.pacing import Pacer
 from bimanual_deployment.replay.conductor import Conductor
 from bimanual_deployment.replay.programme import Programme
@@ -32,11 +34,11 @@ class Replay:
         cell, self._log, self._lock = settings.robot, node.get_logger(), threading.Lock()
         self._programme = Programme(settings.run, settings.execution, cell, settings.hardware, settings.allow_fragile)
         self._conductor = conductor = Conductor(cell, settings.hardware, settings.timeout)
-        self._bus, self._pacer = graph.StatusBus(node), Pacer(PERIOD_S)
+        self._pacer = Pacer(PERIOD_S)
         self._joint_state = wire.JointStateWriter(cell.joint_names + signal_names(cell)) if settings.direct else None
         kind, topic = (JointState, COMMANDS) if settings.direct else (Float64MultiArray, TARGETS)
         self._targets = node.create_publisher(kind, topic, 1)
-        self._simulated_now = self._stepped_at = self._sent_at = 0.0
+        self._others = [*(device.name for device in cell.devices), RECORDER]
         planners = {
             "start": self._programme.replay,
             "rehearse": self._programme.rehearsal,
@@ -49,46 +51,50 @@ class Replay:
         if settings.autostart:
             self._autostart = node.create_timer(0.5, self._start_when_ready)
 
-    def tick(self) -> None:
-        self._pacer.wait()
-        statuses = self._bus.heard()
+    def status(self) -> ReplayStatus:
         with self._lock:
-            now = time.monotonic()
-            for status in statuses:
-                self._conductor.hear(status, now)
-            self._send(now, tell=self._pacer.passed(STATUS_PERIOD_S, turn=-1))
+            return replace(self._conductor.status(), load=self._pacer.load)
 
-    def tick_with_simulation(self) -> None:
-        """Once for each of the simulated robot's steps, on its clock."""
-        time.sleep(PERIOD_S)
-        statuses, wall = self._bus.heard(), time.monotonic()
-        with self._lock:
-            for status in statuses:
-                self._conductor.hear(status, self._simulated_now)
-            now = self._conductor.roster.clock or 0.0
-            if now > self._simulated_now:
-                self._simulated_now, self._stepped_at = now, wall
-            elif not now or wall - self._sent_at < REPEAT_S:
-                return
-            elif wall - self._stepped_at > SIMULATOR_TIMEOUT_S:
-                self._conductor.trip(now, "dead node", "the simulated robot has gone silent")
-            self._send(self._simulated_now, tell=True)
-            self._sent_at = wall
+    def run(self, node: Node, done: Callable[[], bool]) -> None:
+        with closing(graph.StatusExchange(node, REPLAY, self._others, self.status, -PERIOD_S / 2)) as exchange:
+            exchange.start()
+            while not done():
+                self._pacer.wait()
+                self._step(exchange.heard(), time.monotonic)
+
+    def run_with_simulation(self, node: Node, done: Callable[[], bool]) -> None:
+        """Once for each of the simulated robot's steps, on its clock. An answer is repeated in case it was lost."""
+        outbox, inboxes = graph.StatusOutbox(node, REPLAY), [graph.StatusInbox(node, name) for name in self._others]
+        now = stepped_at = answered_at = 0.0
+        while not done():
+            time.sleep(PERIOD_S)
+            statuses, wall = graph.drain(inboxes), time.monotonic()
+            with self._lock:
+                for status in statuses:
+                    self._conductor.hear(status, now)
+                if (reached := self._conductor.roster.clock or 0.0) > now:
+                    now, stepped_at = reached, wall
+                elif not now or wall - answered_at < REPEAT_S:
+                    continue
+                elif wall - stepped_at > SIMULATOR_TIMEOUT_S:
+                    self._conductor.trip(now, "dead node", "the simulated robot has gone silent")
+            self._step([], partial(float, now))
+            outbox.tell(self.status())
+            answered_at = wall
 
     def wind_down(self) -> bool:
         """Asks for a smooth stop. True once nothing moves."""
         self._locked(self._conductor.stop)
-        simulation_ended = 0 < self._stepped_at < time.monotonic() - 10 * REPEAT_S
-        return self._conductor.phase in ("idle", "fault") or simulation_ended
+        return self._conductor.phase in ("idle", "fault")
 
-    def _send(self, now: float, tell: bool) -> None:
-        self._conductor.tick(now)
+    def _step(self, statuses: list[Status], clock: Callable[[], float]) -> None:
+        with self._lock:
+            now = clock()
+            for status in statuses:
+                self._conductor.hear(status, now)
+            self._conductor.tick(now)
         values, writer = self._conductor.values, self._joint_state
         self._targets.publish(writer.pack(time.time_ns(), values) if writer else wire.pack_array(values))
-        if tell:
-            status = self._conductor.status()
-            status.load = self._pacer.load
-            self._bus.tell(status)
 
     def _locked(self, request: Callable[[], str]) -> str:
         with self._lock:
@@ -133,10 +139,14 @@ def replay(node: Node, settings: Settings, quitting: threading.Event) -> None:
         graph.keep_time(node)
     services = threading.Thread(target=executor.spin)
     services.start()
-    tick = player.tick_with_simulation if settings.hardware == "sim" else player.tick
+    simulated = settings.hardware == "sim"
+
+    def done() -> bool:
+        # The same Ctrl-C ends a simulation, which would never finish the stop.
+        return not services.is_alive() or (quitting.is_set() and (simulated or player.wind_down()))
+
     try:
-        while services.is_alive() and not (quitting.is_set() and player.wind_down()):
-            tick()
+        (player.run_with_simulation if simulated else player.run)(node, done)
     finally:
         executor.shutdown()
         services.join()

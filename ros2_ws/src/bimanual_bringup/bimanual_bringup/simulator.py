@@ -15,7 +15,7 @@ from bimanual_bringup import graph
 from bimanual_bringup.settings import COMMANDS, OBJECTS, Settings
 from bimanual_deployment import wire
 from bimanual_deployment.guard import Guard
-from bimanual_deployment.messages import NO_STREAM, Command, ReplayStatus
+from bimanual_deployment.messages import NO_STREAM, REPLAY, Command, ReplayStatus
 from bimanual_deployment.simulated import SimulatedLink, SimulatedRobot
 
 PATIENCE_S = 3.0
@@ -29,7 +29,8 @@ class Simulator:
         self._robot = robot = SimulatedRobot(cell, settings.run.reference.demonstration, time.monotonic())
         self._guards = [Guard(cell, d, partial(SimulatedLink, d, robot), "sim", robot.now) for d in cell.devices]
         self._readers = [wire.CommandReader(device) for device in cell.devices]
-        self._bus, self._commands = graph.StatusBus(node), graph.Inbox(node, JointState, COMMANDS, 1)
+        self._replay, self._commands = graph.StatusInbox(node, REPLAY), graph.Inbox(node, JointState, COMMANDS, 1)
+        self._outboxes = [graph.StatusOutbox(node, device.name) for device in cell.devices]
         self._objects = node.create_publisher(PoseArray, OBJECTS, 16)
         self._stream, self._heartbeat, self._answering, self._due = NO_STREAM, 0.0, False, 0.0
 
@@ -42,7 +43,7 @@ class Simulator:
         self._due = max(self._due + robot.timestep, time.monotonic())
         time.sleep(max(0.0, self._due - time.monotonic()))
         commands = self._answer(asked)
-        replays = [status for status in self._bus.heard() if isinstance(status, ReplayStatus)]
+        replays = [status for status in graph.drain([self._replay]) if isinstance(status, ReplayStatus)]
         for status in replays:
             if status.stream > self._stream and status.outcome is None:
                 self._stream = status.stream
@@ -53,8 +54,8 @@ class Simulator:
             guard.tick(robot.now, command)
 
     def _ask(self) -> None:
-        for guard in self._guards:
-            self._bus.tell(guard.status())
+        for guard, outbox in zip(self._guards, self._outboxes, strict=True):
+            outbox.tell(guard.status())
         self._asked_at = time.monotonic()
 
     def _answer(self, asked: float) -> list[Command] | list[None]:

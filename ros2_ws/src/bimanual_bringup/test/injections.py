@@ -36,7 +36,7 @@ def inject(cell, injection, timeout_s):
     """Seconds from the detection threshold until the last living guard began to stop, and the guards at rest."""
     cell.start()
     cell.reach("task")
-    cell.until(lambda: cell.replay.task_s > 0.3)
+    cell.until(lambda: cell.replay.task_s > 0.2)
     if injection.trouble == "kill":
         cell.processes[injection.process].kill()
     else:

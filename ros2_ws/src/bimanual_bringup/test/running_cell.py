@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import rclpy
-from bimanual_bringup.graph import StatusBus
+from bimanual_bringup import graph
 from bimanual_bringup.processes import PACKAGE, processes
 from rclpy.executors import SingleThreadedExecutor
 from std_srvs.srv import Trigger
@@ -24,6 +24,7 @@ SHARED_MEMORY_ONLY = {
     "ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT",
     "ROS_DOMAIN_ID": str(102 + os.getpid() % 113),
 }
+NODES = ("replay", "left_arm", "right_arm", "left_hand", "right_hand")
 PATIENCE_S = 90
 
 
@@ -32,7 +33,8 @@ class Operator:
         self.context, self.processes = rclpy.Context(), {}
         self.context.init()
         self.node, self.latest = rclpy.create_node("operator", context=self.context), {}
-        self._bus, self._executor = StatusBus(self.node), SingleThreadedExecutor(context=self.context)
+        self._executor = SingleThreadedExecutor(context=self.context)
+        self._others = [graph.StatusInbox(self.node, name) for name in NODES]
         self._executor.add_node(self.node)
         names = ("start", "rehearse", "home", "go", "pause", "resume", "stop", "reset")
         self._clients = {name: self.node.create_client(Trigger, f"/replay/{name}") for name in names}
@@ -56,7 +58,7 @@ class Operator:
             time.sleep(0.02)
             self._executor.spin_once(0)
             assert all((process.poll() or 0) <= 0 for process in self.processes.values()), "A node has failed."
-            self.latest |= {status.name: status for status in self._bus.heard()}
+            self.latest |= {status.name: status for status in graph.drain(self._others)}
             if "replay" in self.latest and (result := condition()):
                 return result
             assert time.monotonic() < deadline, self.latest

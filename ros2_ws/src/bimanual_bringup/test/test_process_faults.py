@@ -1,0 +1,61 @@
+"""Faults in mid-motion, with a process for each node and mock devices."""
+
+import time
+from contextlib import closing
+
+import injections
+import pytest
+from bimanual_bringup.settings import Settings
+from running_cell import RunningCell
+
+TIMEOUT_S = 1.5
+"""A shared machine with no real-time priority can hold a process up for far longer than a robot's 50 ms."""
+HAND_PERIOD_S = 0.01
+
+
+@pytest.fixture(scope="module")
+def cell(waving_run, tmp_path_factory):
+    scratch = tmp_path_factory.mktemp("mock")
+    settings = Settings(str(waving_run), "ur5e-xhand", "mock", str(scratch / "logs"), timeout=TIMEOUT_S, direct=True)
+    with closing(RunningCell(settings, scratch, injections.SCRIPTS, without=["monitor"])) as running:
+        running.logs = scratch / "logs"
+        yield running
+
+
+@pytest.mark.parametrize("name", injections.FAULTS)
+def test_a_fault_stops_every_driver_in_time_and_latches(cell, name):
+    injection = injections.FAULTS[name]
+    for _ in range(3):  # Only for the time, which the machine has a say in. All else must hold on every attempt.
+        known = list(cell.logs.glob("*"))
+        late_s, guards = injections.inject(cell, injection, TIMEOUT_S)
+        injections.recover(cell, injection)
+        refusal = cell.call("start")
+        assert not refusal.success
+        assert "fault is latched" in refusal.message
+        injections.reset(cell)
+        assert [(cell.guards[g.name].state, cell.guards[g.name].sent) for g in guards] == [
+            ("idle", guard.sent) for guard in guards
+        ]
+        report = cell.report(cell.logs, known)[0]
+        assert (report["outcome"], report["fault"]["kind"]) == ("fault", injection.kind)
+        held_up_s = max(guard.load.longest_gap_s for guard in guards) - HAND_PERIOD_S
+        if late_s <= 0.05 + held_up_s:
+            return
+    pytest.fail(f"The stop began {late_s:.3f} s after the threshold.")
+
+
+def test_pause_resume_and_stop_through_the_services(cell):
+    known = list(cell.logs.glob("*"))
+    cell.start()
+    cell.until(lambda: cell.replay.phase == "task" and cell.replay.task_s > 0.1)
+    assert cell.call("pause").success
+    cell.until(lambda: cell.replay.rate == 0)
+    paused_s, since = cell.replay.task_s, time.monotonic()
+    cell.until(lambda: cell.replay.stamp > since + 0.2)
+    assert cell.replay.task_s == paused_s
+    assert cell.call("resume").success
+    cell.until(lambda: cell.replay.rate == 1)
+    assert cell.call("stop").success
+    report = cell.report(cell.logs, known)[0]
+    assert (report["outcome"], report["as_verified"]) == ("stopped", False)
+    assert report["departures"][0]["reason"] == "pause"
