@@ -1,6 +1,8 @@
 """Video files."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
@@ -8,10 +10,15 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
+from bimanual_core.arrays import Floats, Frozen, Ints
 from bimanual_core.atomic import staged_file
+from bimanual_core.errors import InputError
+from bimanual_core.reading import parsing
 
 Image = NDArray[np.uint8]
 """(height, width, 3) RGB."""
+
+SUFFIXES = {".mp4", ".mov", ".m4v", ".mkv", ".avi", ".webm", ".mts", ".ts"}
 
 
 def write_video(frames: Iterable[Image], path: Path | str, fps: float) -> None:
@@ -24,3 +31,84 @@ def write_video(frames: Iterable[Image], path: Path | str, fps: float) -> None:
                 stream.height, stream.width = image.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="rgb24")))
         container.mux(stream.encode())
+
+
+@dataclass(frozen=True, eq=False)
+class Video(Frozen):
+    """A video file's index. Frames are numbered in the order in which they are shown."""
+
+    path: Path
+    size: tuple[int, int]
+    """Width and height, upright."""
+    quarter_turns: int
+    """Anticlockwise, from the stored picture to the upright one."""
+    times: Floats
+    """(N,) seconds on the file's own clock."""
+    ticks: Ints
+    """(N,) the same, in the stream's unit."""
+    keyframes: Ints
+    """The numbers of the frames at which decoding can start."""
+    timecode: str | None
+    """The time of day of the first frame, as HH:MM:SS:FF, where the camera wrote it."""
+
+    def read(self, numbers: Sequence[int], size: tuple[int, int], gray: bool = False) -> Iterator[Image | None]:
+        """The upright frames of those numbers at that size, with None for one that does not decode."""
+        width, height = size[::-1] if self.quarter_turns % 2 else size
+        with _open(self.path) as container:
+            stream = container.streams.video[0]
+            decoded, frame, previous = _decode(container), None, -1
+            for number in numbers:
+                tick = int(self.ticks[number])
+                start = self.keyframes[max(0, np.searchsorted(self.keyframes, number, "right") - 1)]
+                if number < previous or start > previous + 1:
+                    container.seek(int(self.ticks[start]), stream=stream)
+                    decoded, frame = _decode(container), None
+                previous = number
+                if frame is None or (frame.pts or 0) < tick:
+                    frame = next((each for each in decoded if (each.pts or 0) >= tick), None)
+                if frame is None or frame.pts != tick:
+                    yield None
+                    continue
+                image = frame.to_ndarray(
+                    width=width, height=height, format="gray" if gray else "rgb24", interpolation="AREA"
+                )
+                yield np.ascontiguousarray(np.rot90(image, self.quarter_turns), np.uint8)
+
+
+def open_video(path: Path) -> Video:
+    """Indexes the file, decoding only its first frame. A file that is cut off gives the frames that it has."""
+    with parsing(path, "a video"), _open(path) as container:
+        if not container.streams.video:
+            raise InputError(path, "it has no video stream", "Give a video file")
+        stream = container.streams.video[0]
+        packets, first = {}, None
+        with suppress(av.InvalidDataError):
+            for packet in container.demux(stream):
+                if packet.pts is not None and not (packet.is_discard or packet.is_corrupt):
+                    packets[packet.pts] = packet.is_keyframe
+                first = first or next(iter(packet.decode()), None)
+        if first is None or not packets:
+            raise InputError(path, "none of its frames can be decoded", "Copy or export it again")
+        ticks = np.array(sorted(packets))
+        turns = round(first.rotation / 90) % 4
+        return Video(
+            path=path,
+            size=(first.height, first.width) if turns % 2 else (first.width, first.height),
+            quarter_turns=turns,
+            times=ticks * float(stream.time_base or 0),
+            ticks=ticks,
+            keyframes=np.flatnonzero([packets[tick] or tick == ticks[0] for tick in ticks]),
+            timecode=stream.metadata.get("timecode", container.metadata.get("timecode")),
+        )
+
+
+def _open(path: Path) -> av.container.InputContainer:
+    # A playlist under a video's name must not make FFmpeg open a URL.
+    return av.open(str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="replace")
+
+
+def _decode(container: av.container.InputContainer) -> Iterator[av.VideoFrame]:
+    with suppress(av.InvalidDataError):
+        for packet in container.demux(container.streams.video[0]):
+            with suppress(av.InvalidDataError):
+                yield from packet.decode()
