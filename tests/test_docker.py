@@ -38,8 +38,9 @@ def test_compose_accepts_the_file():
 
 def test_the_image_gets_every_package_of_the_distribution():
     packages = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]["targets"]["wheel"]
-    kept = (ROOT / ".dockerignore").read_text().splitlines()
-    assert {f"!{Path(package).parent}" for package in packages["packages"]} <= set(kept)
+    patterns = [line[1:] for line in (ROOT / ".dockerignore").read_text().splitlines() if line.startswith("!")]
+    kept = {path for pattern in patterns for path in ROOT.glob(pattern)}
+    assert {ROOT / package for package in packages["packages"]} <= kept
 
 
 def test_the_apt_list_has_what_the_workspace_needs_beyond_ros_base():
