@@ -1,15 +1,17 @@
 """What the replay, the guards and the recorder tell each other. Times are on the clock that they all share."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import msgspec
 
 from bimanual_core.cell import Cell
+from bimanual_core.cells import fingerprint
 
 Hardware = Literal["sim", "mock", "real"]
 
 HEARTBEAT, STREAM, BRAKING = "signal_heartbeat", "signal_stream", "signal_braking"
+ADDRESSEE = "signal_addressee"
 NO_STREAM = 0.0
 REPLAY, RECORDER = "replay", "recorder"
 
@@ -20,7 +22,12 @@ def blocked_signal(device: str) -> str:
 
 def signal_names(cell: Cell) -> tuple[str, ...]:
     """The fields of a Command that travel as joints after the cell's own, so that they take the targets' path."""
-    return (HEARTBEAT, STREAM, BRAKING, *(blocked_signal(device.name) for device in cell.devices))
+    return (HEARTBEAT, STREAM, BRAKING, ADDRESSEE, *(blocked_signal(device.name) for device in cell.devices))
+
+
+def addressee(cell: Cell, hardware: Hardware) -> float:
+    """A whole number for these drivers, so that a simulation on the same topics cannot move a real robot."""
+    return float(int(fingerprint(cell)[:12], 16) * 4 + get_args(Hardware).index(hardware))
 
 
 class Command(NamedTuple):
@@ -32,6 +39,7 @@ class Command(NamedTuple):
     """When the operator set this motion going, or NO_STREAM while the targets are to be ignored."""
     braking_s: float
     """How long the slowest arm would take to stop. Arms that carry one thing must stop together."""
+    addressee: float
     blocked: float
     """Bit j is set while something may rightly keep joint j from its target."""
     targets: Sequence[float]
@@ -64,21 +72,16 @@ class GuardStatus(msgspec.Struct, tag="guard", gc=False):
     fault: Fault | None
     stopped_at: float | None
     """When this guard latched the fault, and began to stop."""
-    cell: str
-    """The cell's fingerprint."""
-    hardware: str
+    addressee: float
     heartbeat: float | None
     """The newest that has arrived."""
     unheard: str | None
     """A device whose guard this one does not hear."""
     stream: float
-    reset_at: float
     measured: Sequence[float]
     """Empty until the device has answered."""
     sent: Sequence[float]
     """Empty until the first target."""
-    sent_for: float
-    """The moment of the replay's clock that `sent` belongs to."""
     force_n: float
     speed_scale: float
     load: Load = Load()

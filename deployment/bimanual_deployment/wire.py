@@ -11,7 +11,7 @@ import numpy as np
 
 from bimanual_core.arrays import Floats
 from bimanual_core.cell import Device
-from bimanual_deployment.messages import BRAKING, HEARTBEAT, STREAM, Command, blocked_signal
+from bimanual_deployment.messages import ADDRESSEE, BRAKING, HEARTBEAT, STREAM, Command, blocked_signal
 
 _LITTLE_ENDIAN = b"\0\1\0\0"
 _AFTER_STAMP = 12
@@ -81,7 +81,7 @@ class CommandReader:
     """Picks one device's Command out of a JointState by name. The names are parsed again only when they change."""
 
     def __init__(self, device: Device) -> None:
-        self._wanted = (HEARTBEAT, STREAM, BRAKING, blocked_signal(device.name), *device.joint_names)
+        self._wanted = (HEARTBEAT, STREAM, BRAKING, ADDRESSEE, blocked_signal(device.name), *device.joint_names)
         self._layout = b""
 
     def read(self, message: bytes) -> Command:
@@ -90,9 +90,9 @@ class CommandReader:
                 self._learn(message)
             values = (*self._values.unpack_from(message, self._start), nan)
         except (struct.error, ValueError):
-            return Command(nan, nan, nan, nan, (), "every joint, as the message cannot be read")
-        heartbeat, stream, braking, blocked, *targets = [values[index] for index in self._indices]
-        return Command(heartbeat, stream, braking, blocked, targets, self._missing)
+            return Command(nan, nan, nan, nan, nan, (), "every joint, as the message cannot be read")
+        heartbeat, stream, braking, addressee, blocked, *targets = [values[index] for index in self._indices]
+        return Command(heartbeat, stream, braking, addressee, blocked, targets, self._missing)
 
     def _learn(self, message: bytes) -> None:
         if message[:2] != _LITTLE_ENDIAN[:2]:

@@ -76,7 +76,7 @@ FAULTS = {
     "a dead controller manager": (killing("relay"), "dead node", TIMEOUT),
     "a dead arm driver": (killing("left_arm"), "dead node", TIMEOUT),
     "a dead hand driver": (killing("right_hand"), "dead node", TIMEOUT),
-    "another clock": (setting(-7, lambda beat: beat + 1), "dead node", 0),
+    "another clock": (setting(-8, lambda beat: beat + 1), "dead node", 0),
 }
 
 
@@ -190,6 +190,17 @@ def test_nan_while_idle_is_no_fault_and_reaches_no_device():
     bench.run(0.1)
     assert not any(guard.fault for guard in bench.guards.values())
     assert not any(link.sent for link in bench.links.values())
+
+
+def test_a_replay_that_is_meant_for_mock_devices_cannot_move_real_ones():
+    real, mock = Bench(hardware="real"), Bench()
+    real.tamper = lambda *_: (None, mock.relayed)
+    mock.start()
+    for _ in range(50):
+        mock.run(TICK)
+        real.run(TICK)
+    assert all(link.sent for link in mock.links.values())
+    assert not any(link.sent for link in real.links.values())
 
 
 def test_a_first_target_away_from_the_robot_reaches_no_device():

@@ -130,10 +130,12 @@ def test_a_go_is_refused_once_the_robot_has_been_moved_or_the_plan_cancelled():
     with pytest.raises(Refusal, match="starts away from the robot: left_shoulder_pan"):
         bench.conductor.go()
     bench.links["left_arm"].trouble = None
-    bench.conductor.stop()
     bench.run(0.02)
-    with pytest.raises(Refusal, match="Nothing is waiting"):
-        bench.conductor.go()
+    for cancel in (bench.conductor.stop, bench.conductor.standing):
+        bench.start()
+        cancel()
+        with pytest.raises(Refusal, match="Nothing is waiting"):
+            bench.conductor.go()
 
 
 def test_the_task_is_refused_when_the_robot_is_not_at_its_start():

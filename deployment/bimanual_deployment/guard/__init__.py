@@ -7,7 +7,6 @@ from typing import Literal
 import numpy as np
 
 from bimanual_core.cell import Cell, Device
-from bimanual_core.cells import fingerprint
 from bimanual_core.errors import InputError
 from bimanual_deployment.drivers.contract import DeviceError, Link, Reading
 from bimanual_deployment.guard.commands import Stream, check_complete
@@ -23,6 +22,7 @@ from bimanual_deployment.messages import (
     RecorderStatus,
     ReplayStatus,
     Status,
+    addressee,
 )
 
 TRANSIT_S = 0.003
@@ -49,7 +49,7 @@ class Guard:
     ) -> None:
         check_timeout(hardware, timeout_s)
         self.name, self._limits, self._connect = device.name, limits_of(cell, device), connect
-        self._cell, self._hardware, self._timeout_s = fingerprint(cell), hardware, timeout_s
+        self._addressee, self._timeout_s = addressee(cell, hardware), timeout_s
         self._transit_s = ROW_S if hardware == "sim" else TRANSIT_S  # A simulation hears of each step in the next.
         self._peers = {other.name: -inf for other in cell.devices if other is not device}
         self.fault: Fault | None = None
@@ -59,7 +59,7 @@ class Guard:
         self._now = self._reset_at = self._arrived = self._newest_stream = now
         self._reading, self._measured = Reading(np.empty(0), -inf), list[float]()
         self._sent: Sequence[float] = ()
-        self._sent_for, self._broken = 0.0, False
+        self._broken = False
         self._link = connect()
         self.period_s = self._link.period_s
 
@@ -99,9 +99,19 @@ class Guard:
     def status(self) -> GuardStatus:
         stream = self._stream.command.stream if self.state == "following" else NO_STREAM
         return GuardStatus(
-            *(self.name, self._now, self.state, self.fault, self._stopped_at, self._cell, self._hardware),
-            *(self._heartbeat, self._unheard(self._now), stream, self._reset_at, self._measured, self._sent, self._sent_for),
-            *(self._reading.force_n, self._reading.speed_scale),
+            name=self.name,
+            stamp=self._now,
+            state=self.state,
+            fault=self.fault,
+            stopped_at=self._stopped_at,
+            addressee=self._addressee,
+            heartbeat=self._heartbeat,
+            unheard=self._unheard(self._now),
+            stream=stream,
+            measured=self._measured,
+            sent=self._sent,
+            force_n=self._reading.force_n,
+            speed_scale=self._reading.speed_scale,
         )
 
     def _latch(self, fault: Fault, now: float) -> None:
@@ -152,7 +162,7 @@ class Guard:
             check_complete(self._limits, command)
             if command.heartbeat > now + self._timeout_s:
                 raise Violation("dead node", "the heartbeat is on another clock than this driver's")
-            if command.stream != self._stream.command.stream:
+            if command.stream != self._stream.command.stream or command.addressee != self._addressee:
                 self.state = "braking"
             elif command.heartbeat > self._stream.command.heartbeat:
                 self._stream.advance(command)
@@ -163,9 +173,9 @@ class Guard:
             self._engage(now, command)
 
     def _opens_a_stream(self, now: float, command: Command) -> bool:
-        """Only one that was set going after the last reset, and is live. No comparison with NaN holds."""
+        """Only a live one for this robot, set going after the last reset. No comparison with NaN holds."""
         new = max(self._newest_stream, self._reset_at) < command.stream <= command.heartbeat
-        return new and abs(now - command.heartbeat) <= self._timeout_s
+        return new and command.addressee == self._addressee and abs(now - command.heartbeat) <= self._timeout_s
 
     def _engage(self, now: float, command: Command) -> None:
         limits = self._limits
@@ -201,7 +211,7 @@ class Guard:
         except Exception as error:
             self.trip(now, "lost link", self._break("lost link", _described(error)).detail)
             return
-        self._sent, self._sent_for = motion.targets, motion.moment
+        self._sent = motion.targets
         if self.state == "braking" and not motion.moving:
             self._halt()
 

@@ -18,10 +18,10 @@ class HandMotion:
     moving = False
 
     def __init__(self, standing: Sequence[float]) -> None:
-        self.targets, self.moment = standing, 0.0
+        self.targets = standing
 
     def follow(self, stream: Stream, moment: float, seconds: float) -> None:
-        self.targets, self.moment = stream.command.targets, stream.command.heartbeat
+        self.targets = stream.command.targets
 
     def brake(self, seconds: float) -> None:
         pass
@@ -32,7 +32,7 @@ class ArmMotion:
 
     def __init__(self, limits: Limits, standing: Sequence[float]) -> None:
         self._limits = limits
-        self.targets, self.moment = standing, 0.0
+        self.targets = standing
         self._speeds = [0.0] * len(standing)
         self._on_stream, self._offsets = False, list[tuple[float, float]]()
         self._together_s, self._braking_s = 0.0, 0.0
@@ -56,7 +56,6 @@ class ArmMotion:
             speeds = [speed + offset for speed, (_, offset) in zip(speeds, self._offsets, strict=True)]
         self._move(targets, speeds)
         self._on_stream, self._together_s = True, min(stream.command.braking_s, self._slowest_stop_s)
-        self.moment = stream.command.heartbeat + ahead
 
     def brake(self, seconds: float) -> None:
         """In a straight line through joint space, with no joint over its acceleration limit."""

@@ -17,6 +17,8 @@ from bimanual_deployment.recording.report import History, as_text, summarise
 LOG, REPORT, SUMMARY = "replay.mcap", "report.json", "report.txt"
 AFTERMATH_S = 0.5
 """Logged after the last device has stopped."""
+REST_S = 1.0
+"""A longer standstill, as in a pause, is logged but left out of the report's figures."""
 SILENCE_S = 10.0
 
 
@@ -35,7 +37,9 @@ class Recorder:
         self._devices = {device.name for device in cell.devices}
         self.epoch_s = time.time() - time.monotonic()
         self._log: Log | None = None
-        self._stream, self._ended = NO_STREAM, False
+        self._stream, self._ended, self._phase = NO_STREAM, False, ""
+        self._stirred, self._resting = 0.0, False
+        self._departure: str | None = None
         self._reports: list[str] = []
 
     def status(self) -> RecorderStatus:
@@ -49,15 +53,17 @@ class Recorder:
             return
         history = self._history
         if isinstance(status, ReplayStatus) and status.stream == self._stream:
-            self._mark(self._log, history.replay[-1], status)
-            if status.phase != "waiting":
+            self._mark(self._log, status)
+            self._stirred = status.stamp if status.rate or status.phase != self._phase else self._stirred
+            self._resting = status.stamp - self._stirred > REST_S
+            if not self._resting:
                 history.replay.append(status)
             self._ended |= status.outcome is not None
-            self._phase, self._heard = status.phase, now
+            self._phase, self._departure, self._heard = status.phase, status.departure, now
         elif isinstance(status, GuardStatus) and status.name in self._devices:
             if status.state != "idle":
                 self._moved = now
-                if self._phase != "waiting" and status.sent:
+                if not self._resting and status.sent:
                     history.guards.setdefault(status.name, []).append(status)
         else:
             return
@@ -70,7 +76,7 @@ class Recorder:
         """The objects' poses, from the simulation or a tracker."""
         if self._log and len(pos) == len(self._execution.reference.demonstration.objects):
             self._log.objects(stamp, pos, quat)
-            if self._phase != "waiting":
+            if not self._resting:
                 self._history.objects.append((stamp, pos, quat))
 
     def poll(self, now: float) -> list[str]:
@@ -95,12 +101,12 @@ class Recorder:
         self._folder.chmod(self._root.stat().st_mode)
         self._log = Log(self._folder / LOG, self._cell, self._about, self.epoch_s)
         self._log.event(status.stamp, "rehearsal, without objects" if status.rehearsal else "replay")
-        self._stream, self._history, self._phase = status.stream, History([status]), status.phase
-        self._ended, self._moved, self._heard = False, now, now
+        self._stream, self._history, self._phase, self._departure = status.stream, History([status]), "", None
+        self._ended, self._moved, self._heard, self._stirred = False, now, now, status.stamp
 
-    def _mark(self, log: Log, before: ReplayStatus, status: ReplayStatus) -> None:
+    def _mark(self, log: Log, status: ReplayStatus) -> None:
         if status.phase != self._phase:
             log.event(status.stamp, f"{status.phase}: {status.message}")
-        if status.departure != before.departure and status.phase != "waiting":
+        if status.departure != self._departure:
             change = f"departure from the verified motion: {status.departure}" if status.departure else "departure ends"
             log.event(status.stamp, f"{change}, {status.task_s:.2f} s into the task")

@@ -23,7 +23,7 @@ POSE_GAP_S = 0.25
 
 @dataclass
 class History:
-    """Of one replay, without the time that it stood waiting for a go."""
+    """Of one replay, without its long standstills."""
 
     replay: list[ReplayStatus] = field(default_factory=list)
     guards: dict[str, list[GuardStatus]] = field(default_factory=dict)

@@ -1,5 +1,6 @@
 """Takes the operator's requests, and plays a Plan to every device from one clock."""
 
+import struct
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -26,6 +27,7 @@ SETTLE_S = 0.5
 """At rest after each track, for the servos to catch up."""
 ENGAGE_S = 2.0
 FULL_SPEED = 0.99
+_SIGNALS = struct.Struct("4d")
 
 Check = Callable[[], str | None]
 """Asked just before the task begins, as for whether the objects are in place. Returns what is wrong."""
@@ -45,7 +47,8 @@ class Conductor:
         self._engage_s, joints = ENGAGE_S + timeout_s, len(cell.joint_names)
         self.values = np.r_[cell.home, np.zeros(len(signal_names(cell)))]
         """The message to send: a target for each joint, then the signals."""
-        self._targets, self._signals, self._blocked = np.split(self.values, [joints, joints + 3])
+        self._targets, signals, self._blocked = np.split(self.values, [joints, joints + 4])
+        self._signals = signals.data
         self.phase, self.message = "idle", ""
         self.fault: Fault | None = None
         self.outcome: str | None = None
@@ -57,10 +60,10 @@ class Conductor:
         return self.roster.unready(self._now)
 
     def standing(self) -> tuple[Floats, Floats]:
-        """What a Plan has to start from: see `Roster.standing`."""
-        self._require(self.phase in ("idle", "planned"), "A replay is under way")
-        if reason := self.unready():
-            raise Refusal(f"Not ready: {reason}")
+        """What a new Plan has to start from. It cancels the last, which a go must not run if the new one is refused."""
+        if self.phase == "planned":
+            self._enter("idle", "Cancelled.")
+        self._check_ready()
         return self.roster.standing()
 
     def start(self, plan: Plan) -> str:
@@ -126,11 +129,11 @@ class Conductor:
         elif self.phase == "releasing" and (self.roster.idle or now - self._since > self._engage_s):
             self.outcome = self._ending
             self._enter("idle", self.message)
+        stream, braking_s = NO_STREAM, 0.0
         if self._streaming:
             head = self._head
-            self._signals[:] = now, self._stream, head.track.write(head.time, head.rate, self._targets, self._blocked)
-        else:
-            self._signals[:] = now, NO_STREAM, 0.0
+            stream, braking_s = self._stream, head.track.write(head.time, head.rate, self._targets, self._blocked)
+        _SIGNALS.pack_into(self._signals, 0, now, stream, braking_s, self.roster.addressee)
 
     def status(self) -> ReplayStatus:
         rate, departure, progress = self._head.rate if self._streaming else 0.0, None, 0.0
@@ -151,8 +154,14 @@ class Conductor:
         if not condition:
             raise Refusal(otherwise)
 
+    def _check_ready(self) -> None:
+        self._require(self.phase in ("idle", "planned"), "A replay is under way")
+        if reason := self.unready():
+            raise Refusal(f"Not ready: {reason}")
+
     def _check_start(self, plan: Plan) -> None:
-        if gap := self.roster.away(self.standing()[0], plan.tracks[0].targets[0]):
+        self._check_ready()
+        if gap := self.roster.away(self.roster.standing()[0], plan.tracks[0].targets[0]):
             raise Refusal(f"The motion starts away from the robot: {gap}. Call start again")
 
     def _task_refused(self) -> str | None:

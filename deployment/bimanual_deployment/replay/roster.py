@@ -6,9 +6,8 @@ import numpy as np
 
 from bimanual_core.arrays import Floats
 from bimanual_core.cell import Cell
-from bimanual_core.cells import fingerprint
 from bimanual_deployment.guard.limits import limits_of
-from bimanual_deployment.messages import NO_STREAM, GuardStatus, Hardware, RecorderStatus, Status
+from bimanual_deployment.messages import NO_STREAM, GuardStatus, Hardware, RecorderStatus, Status, addressee
 
 PRESENT_S = 1.0
 """A node counts as running if it has been heard this recently. Guards are far stricter during a motion."""
@@ -17,7 +16,7 @@ RECORDER_TIMEOUT_S = 5.0
 
 class Roster:
     def __init__(self, cell: Cell, hardware: Hardware, timeout_s: float) -> None:
-        self._cell, self._fingerprint, self._hardware, self._timeout_s = cell, fingerprint(cell), hardware, timeout_s
+        self._cell, self.addressee, self._timeout_s = cell, addressee(cell, hardware), timeout_s
         self._limits = {device.name: limits_of(cell, device) for device in cell.devices}
         self._tolerance = np.empty(len(cell.joint_names))
         for limits in self._limits.values():
@@ -31,7 +30,8 @@ class Roster:
             self._logging, self._recorder_heard = status.stream, now
         elif isinstance(status, GuardStatus) and status.name in self._limits:
             self.guards[status.name] = status
-            self.speed_scale = max(0.0, min(1.0, *[guard.speed_scale for guard in self.guards.values()]))
+            if status.speed_scale < 1 or self.speed_scale < 1:
+                self.speed_scale = max(0.0, min(1.0, *[guard.speed_scale for guard in self.guards.values()]))
 
     @property
     def clock(self) -> float | None:
@@ -48,8 +48,8 @@ class Roster:
             guard = self.guards.get(name)
             if guard is None or guard.stamp < recent:
                 return f"the driver of {name} is not running"
-            if guard.cell != self._fingerprint or guard.hardware != self._hardware:
-                return f"the driver of {name} runs another cell or another kind of hardware ({guard.hardware})"
+            if guard.addressee != self.addressee:
+                return f"the driver of {name} runs another cell or another kind of hardware"
             if guard.fault:
                 return f"a fault is latched ({guard.fault})"
             if guard.state != "idle" or not guard.measured:

@@ -34,7 +34,6 @@ def controller_parameters(cell: Cell) -> dict[str, dict[str, Any]]:
             "update_rate": round(1 / PERIOD_S),
             # A target that is clamped on its way would hide a fault from the guard.
             "enforce_command_limits": False,
-            "overruns": {"print_warnings": False},
             CONTROLLER: {"type": "forward_command_controller/ForwardCommandController"},
             BROADCASTER: {"type": "joint_state_broadcaster/JointStateBroadcaster"},
         },

@@ -32,13 +32,15 @@ from bimanual_deployment.pacing import Pacer
 RUNAWAY_US = 3_000_000
 """The kernel kills a node whose real-time thread computes for this long without a pause."""
 
+_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
 Body = Callable[[Node, Settings, threading.Event], None]
 
 
 def run(name: str, body: Body) -> None:
     """The event is set on Ctrl-C or SIGTERM. ROS stays up until `body` returns, so that it can stop the robot."""
     quitting = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in _ENDINGS:
         signal.signal(number, lambda *_: quitting.set())
     # Fast DDS's asynchronous sender spins on a lock, and at real-time priority can keep its holder off every core.
     os.environ["RMW_FASTRTPS_PUBLICATION_MODE"] = "SYNCHRONOUS"
@@ -51,6 +53,8 @@ def run(name: str, body: Body) -> None:
         node.get_logger().error(str(error))
         sys.exit(2)
     finally:
+        for number in _ENDINGS:  # Under launch, a Ctrl-C comes twice.
+            signal.signal(number, signal.SIG_IGN)
         node.destroy_node()
         rclpy.shutdown()
 

@@ -76,7 +76,7 @@ def watch(node: Node, settings: Settings, quitting: threading.Event) -> None:
                     if status.message and status.message != said:
                         node.get_logger().info(said := status.message)
             live = {name: status for name, (heard, status) in latest.items() if now - heard < STALE_S}
-            guards = [status for name in devices if isinstance(status := latest.get(name, (0, None))[1], GuardStatus)]
+            guards = [last for name in devices if isinstance(last := latest.get(name, (0, None))[1], GuardStatus)]
             if len(guards) == len(devices) and all(guard.measured for guard in guards):
                 states.publish(joint_state.pack(time.time_ns(), np.concatenate([guard.measured for guard in guards])))
             if pacer.passed(MARKERS_S):

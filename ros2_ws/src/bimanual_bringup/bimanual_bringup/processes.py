@@ -62,12 +62,12 @@ def read_arguments(given: Mapping[str, str], environment: Mapping[str, str]) -> 
 
 
 def demo_run(cell: str) -> Path:
-    """Planned once for each cell, and kept."""
+    """Planned afresh, which takes a few seconds."""
     import bimanual  # It loads the planner.
 
-    folder = cache_folder() / "replay-demo" / fingerprint(load_cell(cell))
-    kept = [path.parent for path in folder.glob(f"{DEMO}*/execution.json") if json.loads(path.read_text())["verified"]]
-    return kept[0] if kept else bimanual.demo(DEMO, folder, robot=cell, video=False).run
+    return bimanual.demo(
+        DEMO, cache_folder() / "replay-demo" / fingerprint(load_cell(cell)), robot=cell, video=False
+    ).run
 
 
 def processes(settings: Settings, scratch: Path, rviz_config: Path | None = None) -> dict[str, Process]:

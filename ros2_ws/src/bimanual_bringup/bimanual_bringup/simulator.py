@@ -15,7 +15,7 @@ from bimanual_bringup import graph
 from bimanual_bringup.settings import COMMANDS, OBJECTS, Settings
 from bimanual_deployment import wire
 from bimanual_deployment.guard import Guard
-from bimanual_deployment.messages import NO_STREAM, REPLAY, Command, ReplayStatus
+from bimanual_deployment.messages import NO_STREAM, REPLAY, Command, ReplayStatus, Status
 from bimanual_deployment.simulated import SimulatedLink, SimulatedRobot
 
 PATIENCE_S = 3.0
@@ -49,7 +49,7 @@ class Simulator:
                 self._stream = status.stream
                 robot.lay_table(cleared=status.rehearsal)
         for guard, command in zip(self._guards, commands, strict=True):
-            for heard in (*statuses, *replays):
+            for heard in list[Status]((*statuses, *replays)):
                 guard.hear(heard, robot.now)
             guard.tick(robot.now, command)
 

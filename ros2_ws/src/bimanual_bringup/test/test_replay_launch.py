@@ -21,7 +21,7 @@ LAUNCH_FILE = Path(__file__).resolve().parents[1] / "launch" / "replay.launch.py
 
 
 @pytest.mark.launch_test
-@launch_testing.ready_to_test_action_timeout(300)  # The first launch plans the demo.
+@launch_testing.ready_to_test_action_timeout(300)  # Launching plans the demo.
 def generate_test_description():
     logs = Path(tempfile.mkdtemp())
     replay = IncludeLaunchDescription(str(LAUNCH_FILE), launch_arguments={"logs": str(logs), "rviz": "false"}.items())
