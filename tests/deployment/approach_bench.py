@@ -135,10 +135,15 @@ def assert_gentle(cell, rows, start, goal, timestep=0.01, speed=0.25):
 
 
 def hooked(name):
-    """The right hand's fingers are curled round the far side of a box, and touch it. Returns the world and the pose."""
+    """The right hand's fingers are curled round the far side of a box, and touch it. Returns the world and the pose.
+
+    Home is straight behind the hand, so the direct way there would take the box along.
+    """
     cell = built_in(name)
     top, hand = cell.table.height, cell.hands["right"]
     pose = World(cell).reach("right", [0.76, -0.3, top + 0.15])
+    behind = World(cell).reach("right", [0.58, -0.4, top + 0.18], pose)
+    cell = replace(cell, arms=replace(cell.arms, home=behind[: len(cell.arms.home)]))
     world = World(cell, [0.05, 0.06, 0.11], [0.735, -0.31, top])
     first = len(pose) - len(hand.joint_names)
     curls = [first + j for j, (_, high) in enumerate(hand.joint_range) if hand.link_finger[j + 1] > 0 and high > 1.2]
