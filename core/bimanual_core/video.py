@@ -19,6 +19,15 @@ Image = NDArray[np.uint8]
 """(height, width, 3) RGB."""
 
 SUFFIXES = {".mp4", ".mov", ".m4v", ".mkv", ".avi", ".webm", ".mts", ".ts"}
+JPEG_QUALITY = 95
+
+
+def encode_jpeg(image: Image, quality: int = JPEG_QUALITY) -> bytes:
+    """From RGB or gray."""
+    import cv2  # Unlike Pillow, it lets other threads run meanwhile. Writing a video need not load it.
+
+    bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
+    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
 def write_video(frames: Iterable[Image], path: Path | str, fps: float) -> None:
@@ -73,6 +82,18 @@ class Video(Frozen):
                     width=width, height=height, format="gray" if gray else "rgb24", interpolation="AREA"
                 )
                 yield np.ascontiguousarray(np.rot90(image, self.quarter_turns), np.uint8)
+
+    def compressed(self, numbers: Sequence[int]) -> Iterator[bytes | None]:
+        """The same as JPEG files. Those of an upright Motion JPEG video are untouched."""
+        with _open(self.path) as container:
+            stream = container.streams.video[0]
+            if stream.codec_context.name == "mjpeg" and not self.quarter_turns:
+                for tick in self.ticks[list(numbers)].tolist():
+                    container.seek(tick, stream=stream)
+                    yield next((bytes(packet) for packet in container.demux(stream) if packet.pts == tick), None)
+                return
+        for image in self.read(numbers, self.size):
+            yield None if image is None else encode_jpeg(image)
 
 
 def open_video(path: Path) -> Video:

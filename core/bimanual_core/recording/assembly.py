@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from bimanual_core.arrays import Bools, Floats
+from bimanual_core.arrays import Floats, Ints
 from bimanual_core.cameras import Rig
 from bimanual_core.errors import InputError
-from bimanual_core.recording.grouping import common_period, frame_period, group
+from bimanual_core.recording.grouping import SAME_RATE, common_period, frame_period, group
 from bimanual_core.recording.names import find_name
 from bimanual_core.recording.recording import Recording, View
 
@@ -34,16 +34,14 @@ def assemble(
             cause = f"camera {name} spans {each[-1] - each[0]:.0f} s, over the limit of {MAX_SETS} frames"
             raise InputError(path, cause, "Check its timestamps, or split the recording")
     times, numbers = group(stamps, period)
-    times -= times[0]
     notes = list(notes)
-    for name, each, present in zip(names, stamps, (numbers >= 0).T, strict=True):
-        notes += [f"camera {name} {note}" for note in _irregularities(each, present, times, period)]
-    fitted = None if rig is None else _fit_rig(path, rig, names, views)
+    for name, each, given in zip(names, stamps, numbers.T, strict=True):
+        notes += [f"camera {name} {note}" for note in _irregularities(each - times[0], given, times - times[0], period)]
+    times -= times[0]
+    fitted = None if rig is None else fit_rig(path, rig, names, [view.size for view in views])
     for camera in rig.cameras if rig else ():
         index = find_name(camera.name, names)
-        if index is None:
-            notes.append(f"camera {camera.name} is in the calibration, but has no view")
-        elif views[index].size != camera.size:
+        if index is not None and views[index].size != camera.size:
             sizes = "was calibrated at {}x{}, and its {}x{}".format(*camera.size, *views[index].size)
             notes.append(f"camera {names[index]} {sizes} frames are taken to show the same field")
     return Recording(path, tuple(names), fitted, 1 / period, times, numbers, tuple(views), tuple(notes))
@@ -62,17 +60,20 @@ def _check_overlap(path: Path, names: Sequence[str], stamps: Sequence[Floats]) -
             raise InputError(path, cause, "Put all the cameras' times on one clock, in timestamps.csv")
 
 
-def _irregularities(stamps: Floats, present: Bools, times: Floats, period: float) -> list[str]:
+def _irregularities(stamps: Floats, numbers: Ints, times: Floats, period: float) -> list[str]:
+    present = numbers >= 0
     if not present.any():
         return ["has no frame"]
     found = []
     first, last = np.flatnonzero(present)[[0, -1]]
     ratio = frame_period(stamps) / period if len(stamps) > 1 else 1.0
-    if abs(ratio - 1) > 0.02:
+    if abs(ratio - 1) > SAME_RATE:
         found.append(f"runs at {1 / (ratio * period):.4g} fps, and is matched to sets at {1 / period:.4g} fps")
     elif gaps := int((~present[first:last]).sum()):
         at = times[first + present[first:].argmin()]
         found.append(f"lacks {gaps} of {last - first + 1} frames, the first at {at:.2f} s")
+    if (offset := np.median(np.abs(stamps[numbers[present]] - times[present]))) > period / 5:
+        found.append(f"is about {1000 * offset:.0f} ms out of step with its sets")
     if first >= ratio - 0.5:
         found.append(f"starts {times[first]:.2f} s late")
     if len(times) - 1 - last >= ratio - 0.5:
@@ -80,18 +81,18 @@ def _irregularities(stamps: Floats, present: Bools, times: Floats, period: float
     return found
 
 
-def _fit_rig(path: Path, rig: Rig, names: Sequence[str], views: Sequence[View]) -> Rig:
+def fit_rig(path: Path, rig: Rig, names: Sequence[str], sizes: Sequence[tuple[int, int]]) -> Rig:
     """The views' own cameras. A view that was resized as a whole gets a camera that is resized alike."""
     cameras = []
-    for name, view in zip(names, views, strict=True):
+    for name, size in zip(names, sizes, strict=True):
         index = find_name(name, rig.names)
         if index is None:
             cause = f"camera {name} is not in the calibration, which has {', '.join(rig.names):.300}"
             raise InputError(path, cause, "Name each view after its camera, or move it out of the folder")
         camera = rig.cameras[index]
-        scaled = camera.scaled(view.size[0] / camera.size[0])
-        if scaled.size != view.size:
-            sizes = "is {}x{} upright, and was calibrated at {}x{}".format(*view.size, *camera.size)
-            raise InputError(path, f"camera {name} {sizes}", "Calibrate it with the crop and orientation that it has")
+        scaled = camera.scaled(size[0] / camera.size[0])
+        if scaled.size != size:
+            cause = "camera {} is {}x{} upright, and was calibrated at {}x{}".format(name, *size, *camera.size)
+            raise InputError(path, cause, "Calibrate it with the crop and orientation that it has")
         cameras.append(replace(scaled, name=name))
     return replace(rig, cameras=tuple(cameras))

@@ -1,11 +1,18 @@
 """Groups the frames of several cameras into sets, by timestamp."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 
 from bimanual_core.arrays import Floats, Ints
+
+SAME_RATE = 0.02
+STICKY = 0.65
+"""A frame goes to the set after its camera's last while it is within this many periods of it.
+
+Otherwise a camera that runs half a period out of phase would put two frames in one set, and none in the next.
+"""
 
 
 def frame_period(stamps: Floats) -> float:
@@ -25,19 +32,20 @@ def group(stamps: Sequence[Floats], period: float) -> tuple[Floats, Ints]:
 
     The sets follow one camera's own stamps, so a clock that drifts from the nominal rate loses nothing.
     """
-    leader = min(stamps, key=lambda each: abs(len(each) - 1 - _span(stamps) / period))
-    ticks = _ticks(leader if len(leader) else max(stamps, key=len), period, stamps)
+    in_step = [len(each) < 2 or abs(frame_period(each) / period - 1) <= SAME_RATE for each in stamps]
+    ticks = _ticks(max(compress(stamps, in_step), key=len), period, stamps)
     numbers = np.full((len(ticks), len(stamps)), -1)
     for camera, each in enumerate(stamps):
         rows = np.searchsorted((ticks[1:] + ticks[:-1]) / 2, each)
+        for number in range(1, len(each) if in_step[camera] else 0):
+            following = min(rows[number - 1] + 1, len(ticks) - 1)
+            if abs(each[number] - ticks[following]) < STICKY * period:
+                rows[number] = following
         by_distance = np.argsort(np.abs(each - ticks[rows]), kind="stable")
         filled, nearest = np.unique(rows[by_distance], return_index=True)
         numbers[filled, camera] = by_distance[nearest]
-    return ticks, numbers
-
-
-def _span(stamps: Sequence[Floats]) -> float:
-    return float(np.ptp(np.concatenate(stamps)))
+    used = np.flatnonzero((numbers >= 0).any(1))
+    return ticks[used[0] : used[-1] + 1], numbers[used[0] : used[-1] + 1]
 
 
 def _ticks(leader: Floats, period: float, stamps: Sequence[Floats]) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 import PIL.Image
 from PIL import ExifTags, ImageOps
 
-from bimanual_core.video import Image
+from bimanual_core.video import Image, encode_jpeg
 
 SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 
@@ -21,11 +21,14 @@ def upright_size(file: Path | IO[bytes]) -> tuple[int, int]:
 
 
 def decode(file: Path | IO[bytes], size: tuple[int, int], gray: bool = False) -> Image | None:
-    """The upright image at `size`, or None if it is damaged. A JPEG is decoded at no more than the size needs."""
+    """The upright image at `size`, or None if it is damaged or of another shape. A JPEG is decoded at that size."""
     mode = "L" if gray else "RGB"
     try:
         with PIL.Image.open(file) as stored:
-            stored.draft(mode, size[::-1] if _on_its_side(stored) else size)
+            width, height = size[::-1] if _on_its_side(stored) else size
+            if abs(width * stored.height - height * stored.width) > stored.width + stored.height:
+                return None
+            stored.draft(mode, (width, height))
             ImageOps.exif_transpose(stored, in_place=True)
             image: PIL.Image.Image = stored
             if image.mode.startswith("I;16"):
@@ -49,3 +52,11 @@ class ImageFiles:
 
     def read(self, numbers: Sequence[int], size: tuple[int, int], gray: bool) -> Iterator[Image | None]:
         return (decode(self.files[number], size, gray) for number in numbers)
+
+    def compressed(self, numbers: Sequence[int]) -> Iterator[bytes | None]:
+        for file in (self.files[number] for number in numbers):
+            if file.suffix.lower() in (".jpg", ".jpeg", ".png"):
+                yield file.read_bytes()
+            else:
+                image = decode(file, self.size)
+                yield None if image is None else encode_jpeg(image)

@@ -1,15 +1,17 @@
 """The Recording, whatever it is stored as."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 from bimanual_core.arrays import Bools, Floats, Frozen, Ints
 from bimanual_core.cameras import Rig
 from bimanual_core.video import Image
+
+_Frame = TypeVar("_Frame")
 
 
 class View(Protocol):
@@ -21,6 +23,9 @@ class View(Protocol):
 
     def read(self, numbers: Sequence[int], size: tuple[int, int], gray: bool) -> Iterator[Image | None]:
         """The frames of those numbers at that size, with None for one that does not decode."""
+
+    def compressed(self, numbers: Sequence[int]) -> Iterator[bytes | None]:
+        """The same as JPEG or PNG files: untouched where they are stored as such."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +63,16 @@ class Recording(Frozen):
         Images are RGB, or (height, width) if `gray`, with each side round(side * scale). Rising rows are the fastest.
         """
         view = self.views[camera_index]
-        numbers = self.numbers[slice(None) if rows is None else np.fromiter(rows, np.int64), camera_index]
         width, height = (max(1, round(side * scale)) for side in view.size)
-        images = view.read(numbers[numbers >= 0].tolist(), (width, height), gray)
-        for number in numbers:
-            yield next(images) if number >= 0 else None
+        return self._by_row(camera_index, rows, lambda numbers: view.read(numbers, (width, height), gray))
+
+    def compressed(self, camera_index: int, rows: Iterable[int] | None = None) -> Iterator[bytes | None]:
+        """The same as JPEG or PNG files: untouched where they are stored as such."""
+        return self._by_row(camera_index, rows, self.views[camera_index].compressed)
+
+    def _by_row(
+        self, camera_index: int, rows: Iterable[int] | None, read: Callable[[list[int]], Iterator[_Frame | None]]
+    ) -> Iterator[_Frame | None]:
+        numbers = self.numbers[slice(None) if rows is None else np.fromiter(rows, np.int64), camera_index]
+        frames = read(numbers[numbers >= 0].tolist())
+        return (next(frames) if number >= 0 else None for number in numbers)
