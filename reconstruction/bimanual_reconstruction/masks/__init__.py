@@ -1,0 +1,1 @@
+"""Which pixels show an object: from one prompt, across views and through time."""

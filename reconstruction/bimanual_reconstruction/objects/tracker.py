@@ -1,0 +1,143 @@
+"""Follows one object through calibrated views, frame by frame, fitting one pose to all of them at once."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bimanual_core.arrays import Floats
+from bimanual_reconstruction.masks.colours import Colours
+from bimanual_reconstruction.objects.body import Body, Pose
+from bimanual_reconstruction.objects.consensus import mask_centre
+from bimanual_reconstruction.objects.contours import match_outline
+from bimanual_reconstruction.objects.flow import match_flow
+from bimanual_reconstruction.objects.patches import Patches
+from bimanual_reconstruction.objects.planes import NO_PLANES, fit, residuals
+from bimanual_reconstruction.objects.sight import NO_HANDS, Crop, Sight, crops_around, sights_of
+from bimanual_reconstruction.views import Map, View, largest_blob
+
+MARGIN_PX = 24
+ON_EDGE_PX = 2.0
+LEAST_QUALITY, LEAST_LINES = 0.4, 20
+MOMENTUM = 0.8
+SEARCH_EVERY = 3
+"""While the object is lost, one frame in this many is searched for it."""
+SEARCH_TURN_RAD = 0.6
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    world_from_object: Floats
+    angles: Floats
+    quality: float
+    """The share of the object's uncovered outline that lies on an edge in the images."""
+
+    @property
+    def seen(self) -> bool:
+        """Otherwise the pose is only the last guess."""
+        return self.quality >= LEAST_QUALITY
+
+
+class Tracker:
+    def __init__(self, body: Body, pose: Pose, views: list[View], capsules: Floats = NO_HANDS) -> None:
+        """`views` show the object at `pose`. Those with a mask teach its colours best."""
+        self.body, self.pose, self.patches = body, pose, Patches()
+        self._velocity, self._lost = np.zeros(6 + len(body.hinged)), 0
+        sights = sights_of(body, pose, crops_around(views, body.vertices(pose), MARGIN_PX, capsules))
+        outlined = []
+        for sight in sights:
+            view = next(view for view in views if view.index == sight.crop.view.index)
+            covered = np.zeros(view.image.shape[:2], bool) if view.mask is None else view.mask.copy()
+            covered[sight.crop.window] |= sight.silhouette
+            outlined.append(replace(view, mask=covered))
+        self.colours = Colours(outlined)
+        for sight in sights:
+            view, mask = sight.crop.view, sight.crop.view.mask
+            outline = sight.silhouette if mask is None else sight.silhouette | mask
+            self.colours.learn(
+                view, sight.crop.window, outline, sight.visible if mask is None else sight.visible & mask
+            )
+        self.sights, self.likenesses = sights, self._likenesses([sight.crop for sight in sights])
+        self._before = {view.index: view for view in views}
+
+    def update(self, views: list[View], capsules: Floats = NO_HANDS) -> Sighting:
+        """`capsules` cover the hands (raster.hand_capsules). Without them, fingers are left to the robust fit."""
+        pose, quality, sights, likenesses = self._locate(views, capsules)
+        if quality >= LEAST_QUALITY:
+            for sight, likeness in zip(sights, likenesses, strict=True):
+                self.patches.learn(sight, likeness)
+                self.colours.learn(sight.crop.view, sight.crop.window, sight.silhouette, sight.visible)
+        steady = quality >= LEAST_QUALITY and not self._lost
+        self._velocity = MOMENTUM * self.body.step_between(self.pose, pose) * steady
+        self._lost = 0 if quality >= LEAST_QUALITY else self._lost + 1
+        self.pose, self.sights, self.likenesses = pose, sights, likenesses
+        self._before = {view.index: view for view in views}
+        return Sighting(pose.world_from_object, pose.angles, quality)
+
+    def _locate(self, views: list[View], capsules: Floats) -> tuple[Pose, float, list[Sight], list[Map]]:
+        guess = self._follow(views)
+        best = self._settle(guess, views, capsules, (8, 4))
+        if best[1] < LEAST_QUALITY and self._lost % SEARCH_EVERY == 0:
+            found = self._settle(self._search(views, capsules), views, capsules, (8, 4))
+            best = found if found[1] > max(best[1] + 0.1, LEAST_QUALITY) else best
+        return best
+
+    def _follow(self, views: list[View]) -> Pose:
+        expected = self.body.stepped(self.pose, self._velocity)
+        placements, now = self.body.placements(expected), {view.index: view for view in views}
+        planes = [
+            match_flow(sight, self._before[index], now[index], placements)
+            for sight in self.sights
+            if (index := sight.crop.view.index) in now
+        ]
+        return fit(
+            self.body, expected, np.vstack([NO_PLANES, *planes]), (30, 12, 6, 3, 2), expected, stiffness(self.body)
+        )
+
+    def _settle(
+        self, guess: Pose, views: list[View], capsules: Floats, reaches: tuple[int, ...]
+    ) -> tuple[Pose, float, list[Sight], list[Map]]:
+        crops = crops_around(views, self.body.vertices(guess), MARGIN_PX, capsules)
+        likenesses = self._likenesses(crops)
+        pose, quality = fit_views(self.body, guess, crops, likenesses, reaches, self.patches)
+        return pose, quality, sights_of(self.body, pose, crops), likenesses
+
+    def _search(self, views: list[View], capsules: Floats) -> Pose:
+        """Re-registration: starts from the middle of what has the object's colours, at several orientations."""
+        crops = crops_around(views, self.body.middle(self.pose)[None], np.inf, capsules)
+        masks = [largest_blob(likeness > 0.8) for likeness in self._likenesses(crops)]
+        middle = mask_centre([crop.view.camera for crop in crops], masks)
+        shift = np.nan_to_num(middle - self.body.middle(self.pose))
+        turns = SEARCH_TURN_RAD * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
+        starts = [self.body.stepped(self.pose, np.r_[turn, shift, 0 * self.pose.angles]) for turn in turns]
+        crops = crops_around(views, np.vstack([self.body.vertices(start) for start in starts]), 2 * MARGIN_PX, capsules)
+        likenesses = self._likenesses(crops)
+        fits = [fit_views(self.body, start, crops, likenesses, (20, 12, 6)) for start in starts]
+        # The orientation that it was lost in wins a near tie.
+        return fits[int(np.argmax([quality + 0.05 * (k == 0) for k, (_, quality) in enumerate(fits)]))][0]
+
+    def _likenesses(self, crops: list[Crop]) -> list[Map]:
+        return [self.colours.likeness(crop.view, crop.window) for crop in crops]
+
+
+def stiffness(body: Body) -> Floats:
+    """As if the guess were right to within 4° and 1 cm, against measurements that are right to a pixel."""
+    return np.concatenate([np.full(3, 200.0), np.full(3, 1e4), np.full(len(body.hinged), 400.0)])
+
+
+def fit_views(
+    body: Body,
+    pose: Pose,
+    crops: list[Crop],
+    likenesses: list[Map],
+    reaches: tuple[int, ...],
+    patches: Patches | None = None,
+) -> tuple[Pose, float]:
+    """Fits the outline within each reach in turn, and the patches too in the last. Also gives the quality."""
+    for left, reach in zip(range(len(reaches))[::-1], reaches, strict=True):
+        sights = sights_of(body, pose, crops)
+        outlines = [match_outline(sight, likeness, reach) for sight, likeness in zip(sights, likenesses, strict=True)]
+        edges = np.vstack([NO_PLANES, *(planes for planes, _ in outlines)])
+        planes = np.vstack([edges, *map(patches.match, sights)]) if patches and not left else edges
+        pose = fit(body, pose, planes, (reach, reach / 2, reach / 2), pose, stiffness(body))
+    on_edge = np.count_nonzero(np.abs(residuals(body.placements(pose), edges)) < ON_EDGE_PX)
+    return pose, float(on_edge / max(sum(tried for _, tried in outlines), LEAST_LINES))

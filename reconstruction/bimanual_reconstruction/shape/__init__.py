@@ -1,0 +1,1 @@
+"""An object's depth, mesh and scale, where there is no scan."""
