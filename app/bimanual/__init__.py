@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from bimanual_core.errors import BimanualError, InputError
 
 if TYPE_CHECKING:
+    from bimanual.calibrating import Calibration, calibrate
     from bimanual.diagnosis import Check, doctor
     from bimanual.results import Rejected, Result
     from bimanual.transferring import demo, transfer, transfer_many
@@ -18,12 +19,14 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BimanualError",
+    "Calibration",
     "Check",
     "InputError",
     "Rejected",
     "Result",
     "add_arm",
     "add_hand",
+    "calibrate",
     "demo",
     "doctor",
     "transfer",
@@ -32,6 +35,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "bimanual.calibrating": ("Calibration", "calibrate"),
     "bimanual.diagnosis": ("Check", "doctor"),
     "bimanual.results": ("Rejected", "Result"),
     "bimanual.transferring": ("demo", "transfer", "transfer_many"),

@@ -28,6 +28,8 @@ def parser() -> argparse.ArgumentParser:
     _output(transfer, "DIR", "each run goes to DIR/<clip name>", required=True)
     _transfer_options(transfer)
 
+    _calibrate_options(command("calibrate", "Calibrate cameras, the table and the arms' bases from a printed board."))
+
     view = command("view", "Show a clip, a reference or a run in 3D in the browser.")
     view.add_argument("path", type=Path, metavar="PATH", help="a clip folder, a reference.npz or a run folder")
     view.add_argument("--port", type=int, help="on 127.0.0.1; the next free one is used if it is taken (default: 8080)")
@@ -54,8 +56,26 @@ def _meshes(command: argparse.ArgumentParser) -> None:
     command.add_argument("--meshes", type=Path, metavar="FOLDER", help="the hand maker's URDF and meshes, for looks")
 
 
+def _calibrate_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument("folder", metavar="FOLDER", help="one video or image folder per camera, or a take")
+    command.add_argument("--board", metavar="FILE", required=True, help="the board's TOML (docs/calibration.md)")
+    _output(command, "RIG", "the rig file to write, such as rig.json", required=True)
+    command.add_argument("--intrinsics", metavar="FILE", help="keep these lenses: a rig, TOML or camera_info files")
+    command.add_argument("--table", metavar="FOLDER", help="a recording of the board lying on the table")
+    command.add_argument("--cell", metavar="CELL", help="the robot cell whose arms are measured")
+    for side in ("left", "right"):
+        command.add_argument(f"--{side}", metavar="FOLDER", help=f"the board in the {side} hand, with joints.csv")
+    command.add_argument("--export", action="append", metavar="PATH", help="also write TOML or a camera_info folder")
+    command.add_argument("--quiet", action="store_true", help="show no progress")
+
+
 def _transfer_options(command: argparse.ArgumentParser) -> None:
-    command.add_argument("--robot", metavar="R", help="wuji (default), xhand or a file from add-hand")
+    command.add_argument(
+        "--robot",
+        metavar="R",
+        help="floating hands: wuji (default), xhand or a file from add-hand; with arms: ur5e-wuji, ur5e-xhand, "
+        "rby1-wuji, rby1-xhand or a cell file",
+    )
     command.add_argument("--planner", metavar="P", help="default, plain (plain sampling) or none (replay only)")
     command.add_argument("--retargeting", metavar="P", help="default, keypoints, donic or egomatrix")
     command.add_argument("--seed", type=int, metavar="N", help="a seed always gives the same result (default: 0)")

@@ -75,6 +75,15 @@ def _view(show: Show, path: Path, **options: Any) -> int:
     return SUCCESS
 
 
+def _calibrate(show: Show, **options: Any) -> int:
+    result = bimanual.calibrate(**options)
+    for record, text in result.results():
+        show(record, text)
+    for message in (*result.notes, *result.problems, result.summary()):
+        _complain(message)
+    return FAILED if result.problems else SUCCESS
+
+
 def _doctor(show: Show) -> int:
     checks = bimanual.doctor()
     for check in checks:
@@ -97,6 +106,7 @@ def _add_arm(show: Show, map_file: Path, output: Path) -> int:
 _COMMANDS: dict[str, Callable[..., int]] = {
     "demo": lambda show, **options: _results(show, [bimanual.demo(**options)]),
     "transfer": lambda show, **options: _results(show, bimanual.transfer_many(**options)),
+    "calibrate": _calibrate,
     "view": _view,
     "doctor": _doctor,
     "add-hand": _add_hand,
