@@ -13,7 +13,7 @@ from bimanual.cores import usable_cores
 from bimanual.progress import Progress
 from bimanual_calibration.board import load_board
 from bimanual_calibration.report import report_page
-from bimanual_calibration.robot import extended_files, load_robot
+from bimanual_calibration.robot import check_only_bases, extended_files, load_robot
 from bimanual_calibration.solve import Solution, solve
 from bimanual_core.atomic import check_replaceable, staged_file
 from bimanual_core.cameras import Rig, load_rig, save_rig
@@ -87,6 +87,8 @@ def calibrate(
     _check_outputs(
         [output, *exports, *[cell_path] * bool(cell)], [Path(board), *(extended_files(cell) if cell else ())]
     )
+    if cell:
+        check_only_bases(cell_path)
     for path in exports:
         if _is_folder(path):
             check_replaceable(path, FOLDER_KIND)

@@ -15,6 +15,7 @@ from bimanual_core.cells import BUILT_IN_CELLS, cell_file
 from bimanual_core.cells.frames import Z, frame, from_rpy, link_frames, moved, to_rpy, turn
 from bimanual_core.cells.section import Section
 from bimanual_core.cells.yaml_file import read_yaml
+from bimanual_core.errors import InputError
 
 MAX_SHIFT_M, MAX_TURN_RAD = 0.1, np.radians(10)
 _LANDMARKS = 0.1 * np.array([[1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0]])
@@ -91,3 +92,15 @@ def extended_files(source: str | Path) -> Iterator[Path]:
         if "extends" not in spec:
             return
         source = spec.name_or_path("extends", BUILT_IN_CELLS)
+
+
+def check_only_bases(path: Path) -> None:
+    """A cell file is replaced only if it holds nothing but what `Robot.cell_text` writes."""
+    if path.exists():
+        spec = Section(read_yaml(path), path)
+        arms = spec.section("arms")
+        if set(spec.content) - {"version", "extends", "arms"} or any(
+            set(arms.section(name).content) != {"base"} for name in arms.content
+        ):
+            remedy = "Move them to the file that --cell names, or give -o another name"
+            raise InputError(path, "it holds settings besides the bases, which would be overwritten", remedy)

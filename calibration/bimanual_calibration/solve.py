@@ -103,7 +103,7 @@ def _check(recordings: Mapping[str, Recording], board: Board) -> None:
 
 def _listed_poses(recording: Recording, robot: Robot, side: str) -> tuple[Ints, Floats]:
     """Rows of the recording, and base_from_link in each. A pose that is held for many frames counts once."""
-    path = recording.path / joint_file.NAME
+    path = recording.path / joint_file.NAME if recording.path.is_dir() else recording.path.with_suffix(".csv")
     rows, angles = joint_file.read_joints(path, robot.cell.arms, side, len(recording.times))
     starts = np.flatnonzero(np.abs(np.diff(angles, axis=0, prepend=np.inf)).max(1, initial=0) > 0.002)
     if len(starts) < MIN_POSES:

@@ -122,6 +122,12 @@ def test_a_cell_file_is_never_overwritten_by_one_that_extends_it(tmp_path):
         calibrate(tmp_path, cell=tmp_path / "lab.yaml", table="table", left="left")
 
 
+def test_settings_added_to_a_written_cell_file_are_not_lost(tmp_path):
+    (tmp_path / "rig.cell.yaml").write_text("extends: ur5e-wuji\narms: {left: {address: 192.0.2.1}}")
+    with pytest.raises(InputError, match="settings besides the bases"):
+        calibrate(tmp_path, cell="ur5e-wuji", table="table", left="left")
+
+
 def test_cameras_out_of_step_fail_and_keep_the_earlier_rig(tmp_path):
     poses = waved(10, 0.5)
     film(tmp_path / "views", CAMERAS, [{0: poses[k], 1: poses[k - 1]} for k in range(10)], charuco())
