@@ -135,17 +135,18 @@ def measure_stops(scratch: Path, repeats: int, manager: bool) -> None:
     save_execution(synthetic_run(load_cell(CELL), 20, period_s=8), scratch / "run")
     settings = Settings(str(scratch / "run"), CELL, "mock", str(scratch / "logs"), direct=not manager)
     faults = injections.FAULTS | ({"kill -9 of the controller manager": injections.KILLED_MANAGER} if manager else {})
-    lines = [f"{'Until the last guard stops, ms':36}{'threshold':>10}{'after it: median':>18}{'largest':>9}"]
+    lines = [f"{'From injection to the last stop, ms':36}{'threshold':>10}{'median':>8}{'largest':>9}"]
     with closing(RunningCell(settings, scratch, injections.SCRIPTS)) as running:
+        import_module("bimanual_bringup.graph").raise_threads(but=os.getpid())
         for name, injection in faults.items():
-            after = []
+            threshold, times = 1e3 * injection.timeouts * settings.timeout, []
             for _ in range(repeats):
-                after.append(1e3 * injections.inject(running, injection, settings.timeout)[0])
+                times.append(threshold + 1e3 * injections.inject(running, injection, settings.timeout)[0])
                 injections.recover(running, injection)
                 injections.reset(running)
-            threshold = 1e3 * injection.timeouts * settings.timeout
-            lines.append(f"{name:36}{threshold:10.0f}{np.median(after):18.1f}{max(after):9.1f}")
-    print("\n".join(lines))
+            lines.append(f"{name:36}{threshold:10.0f}{np.median(times):8.0f}{max(times):9.0f}")
+        gap = running.guards["right_arm"].load.longest_gap_s
+    print(*lines, f"Longest gap between ticks of the arm's driver that was never killed: {1e3 * gap:.0f} ms", sep="\n")
 
 
 def main() -> None:

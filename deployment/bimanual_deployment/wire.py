@@ -6,6 +6,7 @@ A client library spends more than a tick's whole budget on building a message wi
 import struct
 from collections.abc import Sequence
 from math import nan
+from operator import itemgetter
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from bimanual_core.cell import Device
 from bimanual_deployment.messages import ADDRESSEE, BRAKING, HEARTBEAT, STREAM, Command, blocked_signal
 
 _LITTLE_ENDIAN = b"\0\1\0\0"
-_AFTER_STAMP = 12
+_AFTER_STAMP, _ABSENT = 12, (nan,)
 _COUNT, _STAMP = struct.Struct("<I"), struct.Struct("<iI")
 
 _HEADER = {
@@ -88,11 +89,10 @@ class CommandReader:
         try:
             if not (self._layout and message.startswith(self._layout, _AFTER_STAMP)):
                 self._learn(message)
-            values = (*self._values.unpack_from(message, self._start), nan)
+            values = self._pick(self._values.unpack_from(message, self._start) + _ABSENT)
         except (struct.error, ValueError):
             return Command(nan, nan, nan, nan, nan, (), "every joint, as the message cannot be read")
-        heartbeat, stream, braking, addressee, blocked, *targets = [values[index] for index in self._indices]
-        return Command(heartbeat, stream, braking, addressee, blocked, targets, self._missing)
+        return Command._make((*values[:5], values[5:], self._missing))
 
     def _learn(self, message: bytes) -> None:
         if message[:2] != _LITTLE_ENDIAN[:2]:
@@ -105,7 +105,7 @@ class CommandReader:
         count, at = _COUNT.unpack_from(message, at)[0], at + 4
         # Positions that do not pair off with the names may belong to any of them.
         index = {name: number for number, name in enumerate(names)} if count == len(names) else {}
-        self._indices = [index.get(name, -1) for name in self._wanted]
+        self._pick = itemgetter(*(index.get(name, -1) for name in self._wanted))
         self._missing = next((name for name in self._wanted if name not in index), None)
         self._values, self._start = struct.Struct(f"<{len(names) if index else 0}d"), at + (4 - at) % 8
         self._layout = message[_AFTER_STAMP:at]

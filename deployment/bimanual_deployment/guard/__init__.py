@@ -129,7 +129,7 @@ class Guard:
                 self._link.close()
                 self._link, self._broken = self._connect(), False
             except Exception as error:
-                self.trip(at + 1e-6, "lost link", f"it could not be opened again ({error})")
+                self.trip(at + 1e-6, "lost link", f"it could not be opened again: {error}".rstrip("."))
 
     def _sense(self, now: float, seconds: float) -> None:
         if self._broken:

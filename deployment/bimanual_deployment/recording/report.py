@@ -14,7 +14,7 @@ from bimanual_core.execution import Execution
 from bimanual_core.metrics import tracking_failure
 from bimanual_deployment.guard.limits import limits_of
 from bimanual_deployment.messages import Fault, GuardStatus, ReplayStatus
-from bimanual_deployment.replay.track import TASK
+from bimanual_deployment.replay.track import APPROACH, RETREAT, TASK
 
 VERSION = 1
 POSE_GAP_S = 0.25
@@ -53,6 +53,9 @@ def summarise(history: History, execution: Execution, cell: Cell) -> dict[str, A
         "as_verified": outcome == "completed" and not last.rehearsal and not departures,
         "departures": departures,
         "seconds": last.stamp - first.stamp,
+        "last_phase": next(
+            (s.phase for s in reversed(history.replay) if s.phase in (APPROACH, TASK, RETREAT)), APPROACH
+        ),
         "task_s": last.task_s,
         "task": _task(history, execution),
         "missed_ticks": last.load.missed - first.load.missed,
@@ -61,10 +64,11 @@ def summarise(history: History, execution: Execution, cell: Cell) -> dict[str, A
 
 
 def as_text(report: dict[str, Any]) -> str:
-    what, fault, task = "Rehearsal" if report["rehearsal"] else "Replay", report["fault"], report["task"]
-    lines = [f"{what} of {report['clip']} on {report['hardware']} hardware: {report['outcome']}."]
+    what, fault, task = "Motion without objects" if report["rehearsal"] else "Replay", report["fault"], report["task"]
+    lines = [f"{what}, {report['clip']} on {report['hardware']} hardware: {report['outcome']}."]
     if fault:
-        lines.append(f"Fault {report['task_s']:.2f} s into the task, in {Fault(**fault)}.")
+        when = f"{report['task_s']:.2f} s into" if report["last_phase"] == TASK else "during"
+        lines.append(f"Fault {when} the {report['last_phase']}, in {Fault(**fault)}.")
     for d in report["departures"]:
         span = f"{d['from_task_s']:.2f} to {d['to_task_s']:.2f} s into the task, for {d['seconds']:.2f} s"
         lines.append(f"Departure from the verified motion: {d['reason']}, {span}.")

@@ -89,7 +89,7 @@ def test_each_value_that_the_replay_sends_reaches_its_driver_through_ros2_contro
     message = JointState(name=hardware[::-1], position=[forwarded[joint] for joint in hardware[::-1]])
     for device in cell.devices:
         command = wire.CommandReader(device).read(serialize_message(message))
-        assert command.targets == [cell.joint_names.index(joint) for joint in device.joint_names]
+        assert list(command.targets) == [cell.joint_names.index(joint) for joint in device.joint_names]
         assert command.heartbeat == len(cell.joint_names)
 
 
