@@ -6,13 +6,14 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from bimanual_core.examples import generate
-from bimanual_deployment.capture.markers import MarkedObject, MarkerTracker
+from bimanual_deployment.capture.markers import Markers, MarkerTracker
 from bimanual_deployment.capture.simulated import simulated_rig
 
 
 @pytest.fixture(scope="module")
 def simulated():
-    return simulated_rig()
+    recording, box = simulated_rig()
+    return recording, box.markers
 
 
 def errors(pose, pos, turn):
@@ -34,7 +35,7 @@ def test_no_pose_comes_from_one_view_or_from_views_that_disagree(simulated):
     assert tracker.update([front, top]) is not None
     for images in ([front, None], [front, np.zeros_like(top)], [front, moved], [None, None]):
         assert tracker.update(images) is None
-    too_large = replace(marked, corners={marker: 1.3 * corners for marker, corners in marked.corners.items()})
+    too_large = marked._replace(corners={marker: 1.3 * corners for marker, corners in marked.corners.items()})
     assert MarkerTracker(recording.rig.cameras[:2], too_large).update([front, top]) is None
 
 
@@ -54,5 +55,5 @@ def test_each_view_may_see_another_marker_through_a_distorting_lens(simulated, s
         edges = np.array([(0, 0), (56, 0), (56, 56), (0, 56)], np.float32) - 0.5
         warp = cv2.getPerspectiveTransform(edges, pixels[:, 0].astype(np.float32))
         images.append(cv2.warpPerspective(pattern, warp, camera.size, borderValue=255))
-    pose = MarkerTracker(cameras, MarkedObject("x", "5x5_50", corners)).update(images)
+    pose = MarkerTracker(cameras, Markers("5x5_50", corners)).update(images)
     assert np.less(errors(pose, pos, turn), (0.002, 1.5)).all()

@@ -47,7 +47,7 @@ def test_a_rig_file_is_read_as_typed(tmp_path):
     assert (setup.rates, setup.live) == ({"left": 30, "cam_1": 60, "wrist": 60}, (2, 0))
     assert setup.rig.names == ("left", "cam_1", "wrist")
     assert setup.sources[1] == BaslerSource("0123", 60, "usb", "Line1", None, 0.002)
-    assert setup.objects[0].corners[3][0] == pytest.approx([-0.02, 0, 0.12])
+    assert setup.objects[0].markers.corners[3][0] == pytest.approx([-0.02, 0, 0.12])
 
 
 @pytest.mark.parametrize(
@@ -61,6 +61,8 @@ def test_a_rig_file_is_read_as_typed(tmp_path):
         ("2e-3", "2000", "Give it in seconds"),
         ("side: 0.04", "side: 40", "Give it in metres"),
         ("      3:", "      50:", "not an id of 4x4_50"),
+        ("objects:", "objects:\n  mug: {scan: mug.obj, box: [1, 1, 20, 20]}", "mug.scan names no file"),
+        ("objects:", "objects:\n  mug: {box: [20, 1, 1, 20]}", "mug.box is not"),
         ("[wrist, left]", "[wrist, lfet]", "not a camera"),
         ("[wrist, left]", "[wrist, wrist]", "two live cameras"),
         (", size: [1280, 720]", "", "size is missing. See docs/capture.md"),

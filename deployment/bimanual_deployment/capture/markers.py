@@ -1,13 +1,12 @@
 """The pose of an object from the ArUco markers on it, seen in several views."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from bimanual_core.arrays import Floats, Frozen
+from bimanual_core.arrays import Floats
 from bimanual_core.cameras import Camera
 from bimanual_core.cells.frames import frame, moved, turn
 from bimanual_core.video import Image
@@ -27,9 +26,7 @@ def marker_corners(side: float, object_from_marker: Floats) -> Floats:
     return moved(object_from_marker, np.array([(-1, 1, 0), (1, 1, 0), (1, -1, 0), (-1, -1, 0)]) * side / 2)
 
 
-@dataclass(frozen=True, eq=False)
-class MarkedObject(Frozen):
-    name: str
+class Markers(NamedTuple):
     dictionary: str
     corners: Mapping[int, Floats]
     """(4, 3) in the object's frame, by the marker's id."""
@@ -44,12 +41,12 @@ class _Sighting(NamedTuple):
 class MarkerTracker:
     """One marker in one view has two poses that look alike, so a pose takes two sightings that agree."""
 
-    def __init__(self, cameras: Sequence[Camera], marked: MarkedObject) -> None:
-        self._cameras, self._corners = cameras, marked.corners
+    def __init__(self, cameras: Sequence[Camera], markers: Markers) -> None:
+        self._cameras, self._corners = cameras, markers.corners
         parameters = cv2.aruco.DetectorParameters()
         parameters.cornerRefinementMethod = cv2.aruco.CORNER_REFINE_SUBPIX
         parameters.adaptiveThreshWinSizeMin = parameters.adaptiveThreshWinSizeMax = 15
-        self._detector = cv2.aruco.ArucoDetector(dictionary(marked.dictionary), parameters)
+        self._detector = cv2.aruco.ArucoDetector(dictionary(markers.dictionary), parameters)
         self._pose: Floats | None = None
 
     def update(self, images: Sequence[Image | None]) -> Floats | None:

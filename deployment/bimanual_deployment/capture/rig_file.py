@@ -5,17 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from bimanual_core.cameras import Rig, load_rig
-from bimanual_core.cells.frames import frame, from_rpy
-from bimanual_core.cells.section import METRES, RADIANS, Section, Span, nearest
+from bimanual_core.cells.section import Section, Span, nearest
 from bimanual_core.cells.yaml_file import read_yaml
 from bimanual_core.errors import InputError
 from bimanual_core.recording import Recording, open_recording
 from bimanual_core.recording.names import find_name
 from bimanual_deployment.capture.frames import Source
-from bimanual_deployment.capture.markers import DICTIONARIES, MarkedObject, dictionary, marker_corners
+from bimanual_deployment.capture.objects import TableObject, read_objects
 from bimanual_deployment.capture.simulated import simulated_rig
 from bimanual_deployment.capture.sources import basler, v4l2
 from bimanual_deployment.capture.sources.playback import PlaybackSource, Playhead
@@ -35,7 +32,7 @@ class Setup:
     rig: Rig | None = None
     """With the same cameras, in the same order."""
     playhead: Playhead | None = None
-    objects: tuple[MarkedObject, ...] = ()
+    objects: tuple[TableObject, ...] = ()
     live: tuple[int, ...] = ()
     """The cameras that live tracking uses."""
 
@@ -43,8 +40,8 @@ class Setup:
 def load_setup(path: Path | str = "") -> Setup:
     """A rig file; or a take or a folder of views to play; or with no path, the simulated rig. Opens no device."""
     if not path:
-        recording, marked = simulated_rig()
-        return replace(playback(recording), objects=(marked,))
+        recording, box = simulated_rig()
+        return replace(playback(recording), objects=(box,))
     path = Path(path)
     if path.is_dir() or path.suffix.lower() == ".mcap":
         return playback(open_recording(path))
@@ -93,18 +90,15 @@ def _read(top: Section) -> Setup:
     else:
         cameras, fps = top.section("cameras"), top.number("fps", _FPS, 30.0)
         setup = _setup(top.file, {name: _source(cameras.section(name), fps) for name in cameras.content}, rig)
-    names, listed = list(setup.rates), top.section("objects")
+    names = list(setup.rates)
     for name in top.texts("live"):
         if ros_name(name) not in names:
             top.refuse("live", f"names {name!r:.60}, which is not a camera", nearest(name, names))
     live = tuple(dict.fromkeys(names.index(ros_name(name)) for name in top.texts("live"))) or setup.live
-    objects = tuple(_object(name, listed) for name in listed.content)
-    if objects and not (setup.rig and setup.rig.on_table and len(live) >= 2):
+    objects = read_objects(top, [names[camera] for camera in live])
+    if any(each.tracked for each in objects) and not (setup.rig and setup.rig.on_table and len(live) >= 2):
         remedy = "Give a calibration with the table frame (docs/calibration.md), and two live cameras"
         top.refuse("objects", "cannot be tracked with this rig", remedy)
-    markers = [(each.dictionary, marker) for each in objects for marker in each.corners]
-    if len(set(markers)) < len(markers):
-        top.refuse("objects", "has one marker on two objects", "Give each marker its own id")
     return replace(setup, objects=objects, live=live)
 
 
@@ -132,20 +126,3 @@ def _source(camera: Section, fps: float) -> tuple[Source, float]:
 def _size(camera: Section) -> tuple[int, int]:
     width, height = camera.numbers("size", 2, _PIXELS)
     return round(width), round(height)
-
-
-def _object(name: str, objects: Section) -> MarkedObject:
-    if name != ros_name(name):
-        objects.refuse(name, "cannot be part of a topic's name", "Use letters, digits and single underscores")
-    entry = objects.section(name).only("dictionary", "markers")
-    family, markers, corners = entry.choice("dictionary", DICTIONARIES, "4x4_50"), entry.section("markers"), {}
-    ids = len(dictionary(family).bytesList)
-    for key in markers.content:
-        if not re.fullmatch("[0-9]{1,6}", key) or int(key) >= ids or int(key) in corners:
-            markers.refuse(key, f"is repeated, or is not an id of {family}", f"Use 0 to {ids - 1}, each once")
-        marker = markers.section(key).only("side", "pos", "rpy")
-        pose = frame(marker.numbers("pos", 3, METRES), from_rpy(marker.numbers("rpy", 3, RADIANS, np.zeros(3))))
-        corners[int(key)] = marker_corners(marker.number("side", Span(0.002, 1, "metres")), pose)
-    if not corners:
-        entry.refuse("markers", "lists no marker")
-    return MarkedObject(name, family, corners)

@@ -16,7 +16,8 @@ from bimanual_core.examples import generate
 from bimanual_core.recording import Recording, images
 from bimanual_core.recording.assembly import assemble
 from bimanual_core.video import Image, encode_jpeg
-from bimanual_deployment.capture.markers import MarkedObject, dictionary, marker_corners
+from bimanual_deployment.capture.markers import Markers, dictionary, marker_corners
+from bimanual_deployment.capture.objects import TableObject
 
 SIZE, FOCAL_PX, MARKER_M, MARKER_ID, DICTIONARY = (960, 540), 800.0, 0.04, 7, "4x4_50"
 POSITIONS = {
@@ -30,13 +31,17 @@ _LOOKED_AT, _LIGHT = np.array([0.38, 0.0, 0.1]), np.array([0.3, 0.2, 0.93])
 _SKIN, _BOX, _FINGER_M, _SHIFT = np.array([228, 176, 148]), np.array([60, 130, 205]), 0.019, 4
 
 
-def simulated_rig() -> tuple[Recording, MarkedObject]:
+def simulated_rig() -> tuple[Recording, TableObject]:
     demo = generate("lift")
     corners = marker_corners(MARKER_M, frame(np.array([0, 0, demo.objects[0].vertices[:, 2].max()]), np.eye(3)))
     rig = Rig(tuple(_camera(name, np.array(position)) for name, position in POSITIONS.items()), on_table=True)
     views = [DrawnView(camera, demo, corners) for camera in rig.cameras]
     recording = assemble(Path("simulated"), rig.names, views, [np.arange(demo.frames) / demo.fps] * len(views), rig)
-    return recording, MarkedObject(demo.objects[0].name, DICTIONARY, {MARKER_ID: corners})
+    outline = rig.cameras[0].project(
+        demo.objects[0].vertices @ from_quat(demo.object_quat[0, 0]).T + demo.object_pos[0, 0]
+    )
+    box = np.r_[outline.min(0) - 5, outline.max(0) + 5].round()
+    return recording, TableObject("box", Markers(DICTIONARY, {MARKER_ID: corners}), None, box, rig.names[0])
 
 
 def _camera(name: str, position: Floats) -> Camera:

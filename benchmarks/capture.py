@@ -1,0 +1,167 @@
+"""Measures capture (docs/capture.md).
+
+python benchmarks/capture.py streams   32 cameras for 60 s; it needs 20 GB in --folder, and deletes them
+python benchmarks/capture.py kill      what kill -9 loses of the same
+python benchmarks/capture.py tracker   the tracker node's rate, delay and error; it needs ROS and the built workspace
+"""
+
+import argparse
+import json
+import os
+import resource
+import struct
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, closing
+from itertools import count
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from bimanual_core.recording import open_recording
+from bimanual_core.video import encode_jpeg
+from bimanual_deployment.capture.frames import Frame, now_ns
+from bimanual_deployment.capture.rig_file import Setup
+from bimanual_deployment.capture.simulated import simulated_rig
+from bimanual_deployment.capture.station import Station
+
+SIZE, FPS, SENSOR_NOISE = (1920, 1232), 30, 3.0
+PERIOD_NS = 10**9 // FPS
+DEVICE_BUFFERS = 30
+
+
+def sample_jpeg(quality):
+    image = cv2.resize(next(simulated_rig()[0].frames(0, [80])), SIZE)
+    noise = np.random.default_rng(0).normal(0, SENSOR_NOISE, (*image.shape[:2], 1))
+    return encode_jpeg(np.clip(image + noise, 0, 255).astype(np.uint8), quality)
+
+
+def labelled(jpeg, camera, tick):
+    """With a comment that makes it unlike any other frame."""
+    return b"".join((jpeg[:2], struct.pack(">HHHQ", 0xFFFE, 12, camera, tick), memoryview(jpeg)[2:]))
+
+
+class TriggeredCamera:
+    """Like a real one, it waits for nobody: a frame that is not collected in time is gone."""
+
+    def __init__(self, camera, jpeg):
+        self.camera, self.jpeg = camera, jpeg
+
+    def frames(self, quitting):
+        for tick in count(now_ns() // PERIOD_NS + 1):
+            if quitting.wait((tick * PERIOD_NS - now_ns()) / 1e9):
+                return
+            if now_ns() // PERIOD_NS - tick < DEVICE_BUFFERS:
+                yield Frame(tick * PERIOD_NS, labelled(self.jpeg, self.camera, tick))
+
+
+def start(folder, cameras, jpeg):
+    rates = {f"cam_{camera}": FPS for camera in range(cameras)}
+    station = Station(Setup(folder, rates, tuple(TriggeredCamera(camera, jpeg) for camera in range(cameras))), folder)
+    while any(feed.problem for feed in station.feeds):
+        time.sleep(0.05)
+    station.start("benchmark")
+    return station
+
+
+def streams(folder, options):
+    jpeg = sample_jpeg(options.quality)
+    with closing(start(folder, options.cameras, jpeg)) as station:
+        take, cpu_s = station.take, time.process_time()
+        take.stop_ns = take.start_ns + round(options.seconds * FPS) * PERIOD_NS
+        while not station.poll():
+            time.sleep(0.1)
+    cpu_s, peak_mb = time.process_time() - cpu_s, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+    recording, ticks = open_recording(take.path), range(-(-take.start_ns // PERIOD_NS), -(-take.stop_ns // PERIOD_NS))
+    intact = sum(
+        stored == labelled(jpeg, camera, tick)
+        for camera in range(options.cameras)
+        for tick, stored in zip(ticks, recording.compressed(camera), strict=False)
+    )
+    return {
+        "exposed": len(ticks) * options.cameras,
+        "read_back_intact": intact,
+        **{what: sum(each[what] for each in take.counts().values()) for what in ("dropped", "late", "unwritten")},
+        "frame_kb": len(jpeg) / 1e3,
+        "file_gb": take.path.stat().st_size / 1e9,
+        "peak_mb": peak_mb,
+        "cores": cpu_s / options.seconds,
+    }
+
+
+def record(_, options):
+    """The process that `kill` kills."""
+    print(start(options.folder, options.cameras, sample_jpeg(options.quality)).take.path, flush=True)
+    time.sleep(60)
+
+
+def kill(folder, options):
+    lost_s = []
+    for seconds in np.random.default_rng(0).uniform(2, 4, 5):
+        command = [sys.executable, __file__, "record", f"--folder={folder}", f"--cameras={options.cameras}"]
+        command.append(f"--quality={options.quality}")
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            path = Path(process.stdout.readline().rstrip("\n"))
+            time.sleep(seconds)
+            killed_ns = now_ns()
+            process.kill()
+        recording = open_recording(path)
+        (last,) = recording.compressed(0, np.flatnonzero(recording.present.all(1))[-1:])
+        lost_s.append(round((killed_ns - struct.unpack_from(">Q", last, 8)[0] * PERIOD_NS) / 1e9, 2))
+        path.unlink()
+    return {"lost_s": lost_s, "note": recording.notes[0]}
+
+
+def tracker(folder, options):
+    """From a frame's stamp to its pose's arrival in a third process, once the rig has been drawn."""
+    import rclpy
+    from geometry_msgs.msg import PoseStamped
+
+    from bimanual_core.examples import generate
+
+    rclpy.init()
+    node, heard = rclpy.create_node("benchmark"), []
+    node.create_subscription(PoseStamped, "objects/box/pose", lambda pose: heard.append((now_ns(), pose)), 100)
+    with ExitStack() as stack:
+        for module, parameter in (("cameras", f"takes:={folder}"), ("tracker", "object:=box")):
+            command = [sys.executable, "-m", f"capture.{module}", "--ros-args", "-p", parameter]
+            stack.callback(stack.enter_context(subprocess.Popen(command, cwd=folder)).terminate)
+        while not heard:
+            rclpy.spin_once(node, timeout_sec=0.1)
+        for seconds in (20, options.seconds):
+            heard.clear()
+            end = time.monotonic() + seconds
+            while time.monotonic() < end:
+                rclpy.spin_once(node, timeout_sec=0.1)
+    stamps = np.array([pose.header.stamp.sec * 10**9 + pose.header.stamp.nanosec for _, pose in heard])
+    delays = (np.array([arrival for arrival, _ in heard]) - stamps) / 1e6
+    seen = np.array([[getattr(pose.pose.position, axis) for axis in "xyz"] for _, pose in heard])
+    truth, ticks = generate("lift").object_pos[:, 0], np.round((stamps - stamps[0]) / PERIOD_NS).astype(int)
+    by_lap_start = (np.linalg.norm(seen - truth[(ticks + row) % len(truth)], axis=1) for row in range(len(truth)))
+    errors = 1000 * min(by_lap_start, key=np.mean)
+    return {
+        "hz": len(heard) / options.seconds,
+        "delay_ms": dict(zip(("median", "p99", "worst"), np.percentile(delays, [50, 99, 100]).round(1), strict=True)),
+        "error_mm": {"median": round(np.median(errors), 2), "worst": round(errors.max(), 2)},
+    }
+
+
+def main():
+    tests = {test.__name__: test for test in (streams, kill, tracker, record)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("test", choices=tests)
+    parser.add_argument("--cameras", type=int, default=32)
+    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--quality", type=int, default=85)
+    parser.add_argument("--folder", type=Path, default=Path.cwd())
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory(dir=options.folder) as folder:
+        result = tests[options.test](Path(folder).absolute(), options)
+    print(json.dumps(result | {"load": round(os.getloadavg()[0], 1)}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Thin ROS 2 nodes over bimanual_deployment.capture (docs/capture.md)."""

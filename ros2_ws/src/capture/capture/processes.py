@@ -1,0 +1,56 @@
+"""What the launch files start, as plain data."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from bimanual_bringup.processes import Process
+
+from bimanual_core.errors import InputError
+from bimanual_core.recording.take_writer import world_frame
+from bimanual_deployment.capture.rig_file import load_setup
+
+PACKAGE = "capture"
+ARGUMENTS = {
+    "rig": ("", "A rig file, or a take or a folder of views to play. The simulated rig when empty."),
+    "takes": ("takes", "The folder for takes."),
+    "take": ("", "The next take's name. The date and time when empty."),
+    "autostart": ("false", "Start a take as soon as every camera delivers."),
+    "rviz": ("auto", "Show RViz. auto: where there is a display."),
+}
+
+
+def capture_processes(
+    given: Mapping[str, str], environment: Mapping[str, str], rviz_config: Path
+) -> dict[str, Process]:
+    """By name. Raises InputError for a rig that would be refused."""
+    text = {name: given.get(name, default) for name, (default, _) in ARGUMENTS.items()}
+    rig = text["rig"] and _absolute(text["rig"])
+    setup, autostart = load_setup(rig), _flag("autostart", text, auto=False)
+    takes = _absolute(text["takes"])
+    started = {"capture": _node("cameras", "capture", rig=rig, takes=takes, take=text["take"], autostart=autostart)}
+    for each in setup.objects:
+        if each.tracked:
+            started[f"{each.name}_tracker"] = _node("tracker", f"{each.name}_tracker", rig=rig, object=each.name)
+    if _flag("rviz", text, auto=bool(environment.get("DISPLAY") or environment.get("WAYLAND_DISPLAY"))):
+        started["rviz"] = Process("rviz2", "rviz2", ("-d", str(rviz_config), "-f", world_frame(setup.rig)))
+    return started
+
+
+def _node(executable: str, name: str, **parameters: str | bool) -> Process:
+    """JSON is YAML in which no text can be taken for a number."""
+    values = [
+        word for key, value in parameters.items() for word in ("-p", f"{key}:={json.dumps(value, ensure_ascii=False)}")
+    ]
+    return Process(PACKAGE, executable, ("--ros-args", "-r", f"__node:={name}", *values))
+
+
+def _absolute(path: str) -> str:
+    return str(Path(path).expanduser().absolute())
+
+
+def _flag(name: str, text: Mapping[str, str], auto: bool) -> bool:
+    flags = {"true": True, "false": False, "auto": auto}
+    if text[name].lower() not in flags:
+        raise InputError(name, f"it is {text[name]!r}", "Give true or false")
+    return flags[text[name].lower()]
