@@ -1,0 +1,1 @@
+"""Models of the human hand: an open one that ships with the project, and MANO from the user's own files."""
