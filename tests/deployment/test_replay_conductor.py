@@ -166,6 +166,17 @@ def test_a_start_needs_every_node(dead, reason, monkeypatch):
         bench.start()
 
 
+def test_a_start_that_no_driver_takes_up_is_a_fault(monkeypatch):
+    monkeypatch.setattr("bimanual_deployment.replay.conductor.ENGAGE_S", 0.1)
+    bench = Bench()
+    bench.dead.add("relay")
+    bench.start()
+    bench.reach("fault")
+    bench.dead.clear()
+    bench.run(0.05)
+    assert not any(link.sent for link in bench.links.values())
+
+
 def test_a_driver_of_another_cell_or_of_real_hardware_is_refused():
     bench = Bench()
     other = replace(bench.cell, table=replace(bench.cell.table, height=0.7))

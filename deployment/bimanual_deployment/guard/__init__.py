@@ -51,7 +51,8 @@ class Guard:
         self.name, self._limits, self._connect = device.name, limits_of(cell, device), connect
         self._addressee, self._timeout_s = addressee(cell, hardware), timeout_s
         self._transit_s = ROW_S if hardware == "sim" else TRANSIT_S  # A simulation hears of each step in the next.
-        self._peers = {other.name: -inf for other in cell.devices if other is not device}
+        self._peers = {other.name: (-inf, -inf) for other in cell.devices if other is not device}
+        """Each other guard's newest tick, and when this one heard of it."""
         self.fault: Fault | None = None
         self.state: Literal["idle", "following", "braking"] = "idle"
         self._stopped_at: float | None = None
@@ -66,8 +67,8 @@ class Guard:
     def hear(self, status: Status, now: float) -> None:
         if isinstance(status, RecorderStatus) or status.name == self.name:
             return
-        if status.name in self._peers:
-            self._peers[status.name] = status.stamp
+        if status.name in self._peers and status.stamp > self._peers[status.name][0]:
+            self._peers[status.name] = status.stamp, now
         if isinstance(status, ReplayStatus) and self._reset_at < status.reset_at <= now and self.state == "idle":
             self._reset(status.reset_at)
         if status.fault and status.fault.at > self._reset_at:
@@ -195,8 +196,8 @@ class Guard:
             raise Violation("dead node", f"the driver of {name} has gone silent")
 
     def _unheard(self, now: float) -> str | None:
-        for name, stamp in self._peers.items():
-            if now - stamp > self._timeout_s:
+        for name, (_, heard) in self._peers.items():
+            if now - heard > self._timeout_s:
                 return name
         return None
 

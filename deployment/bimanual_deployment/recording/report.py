@@ -64,8 +64,8 @@ def summarise(history: History, execution: Execution, cell: Cell) -> dict[str, A
 
 
 def as_text(report: dict[str, Any]) -> str:
-    what, fault, task = "Motion without objects" if report["rehearsal"] else "Replay", report["fault"], report["task"]
-    lines = [f"{what}, {report['clip']} on {report['hardware']} hardware: {report['outcome']}."]
+    what, fault, task = "Dry run" if report["rehearsal"] else "Replay", report["fault"], report["task"]
+    lines = [f"{what} of {report['clip']} on {report['hardware']} hardware: {report['outcome']}."]
     if fault:
         when = f"{report['task_s']:.2f} s into" if report["last_phase"] == TASK else "during"
         lines.append(f"Fault {when} the {report['last_phase']}, in {Fault(**fault)}.")

@@ -25,7 +25,7 @@ from bimanual_deployment.replay.track import TASK, Plan, Playhead
 
 SETTLE_S = 0.5
 """At rest after each track, for the servos to catch up."""
-ENGAGE_S = 2.0
+ENGAGE_S = 5.0
 FULL_SPEED = 0.99
 _SIGNALS = struct.Struct("4d")
 
@@ -184,7 +184,7 @@ class Conductor:
         elif self.roster.following(self._stream):
             self._play(0)
         elif now - self._since > self._engage_s:
-            self.trip(now, "dead node", self.roster.dropout(now, self._stream) or "the recorder has opened no log")
+            self.trip(now, "dead node", "the drivers or the recorder did not take up the start")
 
     def _play(self, index: int) -> None:
         track = self._plan.tracks[index]

@@ -67,7 +67,7 @@ class Roster:
     def dropout(self, now: float, stream: float) -> str | None:
         """The guards notice each other's silence sooner. This is for all of them falling silent together."""
         for name, guard in self.guards.items():
-            if now - guard.stamp > 2 * self._timeout_s:
+            if now - guard.stamp > 3 * self._timeout_s:
                 return f"the driver of {name} has gone silent"
             if guard.stream != stream:
                 return f"{name} has stopped following, as if another node were sending commands"

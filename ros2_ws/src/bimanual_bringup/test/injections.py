@@ -65,5 +65,7 @@ def recover(cell, injection):
 
 
 def reset(cell):
+    began = time.monotonic()
+    cell.until(lambda: all((guard.heartbeat or 0) > began for guard in cell.guards.values()))
     assert cell.call("reset").success
     cell.until(lambda: not cell.replay.fault and not any(guard.fault for guard in cell.guards.values()))

@@ -26,7 +26,7 @@ OURS = {"replay", "recorder", "monitor", "controller_manager", "spawner"}
 
 
 def test_no_arguments_mean_the_demo_in_simulation(waving_run, tmp_path, monkeypatch):
-    monkeypatch.setattr(launching, "demo_run", {"ur5e-xhand": waving_run}.get)
+    monkeypatch.setattr(launching, "demo_run", {launching.DEMO_CELL: waving_run}.get)
     settings, rviz = read_arguments({}, {})
     assert (settings.hardware, settings.autostart, rviz) == ("sim", True, False)
     assert processes(settings, tmp_path).keys() == OURS | {"simulator"}

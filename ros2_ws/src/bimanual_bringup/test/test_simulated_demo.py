@@ -26,7 +26,7 @@ def test_the_demo_completes_its_task(tmp_path):
     watched = {MARKERS: MarkerArray, PROGRESS: Float32, STATES: JointState, "/diagnostics": DiagnosticArray}
     with closing(RunningCell(settings, tmp_path)) as cell:
         inboxes = [Inbox(cell.node, kind, topic, 1, raw=False) for topic, kind in watched.items()]
-        assert "jar" in cell.start()
+        assert "middle at x" in cell.start()
         cell.until(lambda: cell.replay.outcome or cell.replay.fault, seconds=170)
         report, folder = cell.report(tmp_path / "logs")
         markers, progress, states, diagnostics = (cell.until(inbox.take) for inbox in inboxes)
