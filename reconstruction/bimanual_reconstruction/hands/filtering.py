@@ -31,4 +31,4 @@ def kalman(times: Floats, points: Floats, deviation_m: Floats | float, accelerat
     for t in range(frames - 2, -1, -1) if smooth else ():
         state, covariance, move = predict(states[t], covariances[t], times[t + 1] - times[t])
         states[t] += np.linalg.solve(covariance, move @ covariances[t]).mT @ (states[t + 1] - state)
-    return np.where(known.any(0)[:, None], states[:, :, 0], np.nan)
+    return np.where(known[..., None].any(0), states[:, :, 0], np.nan)
