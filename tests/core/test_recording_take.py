@@ -48,6 +48,11 @@ def test_another_reader_finds_the_frames_and_the_calibration(tmp_path):
     with write(tmp_path / "t.mcap").open("rb") as file:
         reader = make_reader(file, validate_crcs=True, decoder_factories=[DecoderFactory()])
         assert reader.get_header().profile == "ros2"
+        statistics = reader.get_summary().statistics
+        assert (statistics.message_count, statistics.message_start_time) == (3 * FRAMES + 5, START_NS)
+        assert (
+            len(list(reader.iter_messages("/cameras/a/image/compressed", starting_at=START_NS + 10 * PERIOD_NS))) == 2
+        )
         for _, channel, _, message in reader.iter_decoded_messages():
             messages.setdefault(channel.topic, []).append(message)
     for k, camera in enumerate(make_rig().cameras):

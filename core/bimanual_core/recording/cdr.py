@@ -62,9 +62,10 @@ def unpack_string(message: bytes) -> str:
     return message[8 : 7 + struct.unpack_from("<I", message, 4)[0]].decode(errors="replace")
 
 
-def pack_image(stamp_ns: int, frame: str, image: bytes) -> bytes:
+def image_head(stamp_ns: int, frame: str, image: bytes) -> bytes:
+    """What comes before the JPEG or PNG file in its message."""
     kind = "png" if image.startswith(b"\x89PNG") else "jpeg"
-    return _Message().header(stamp_ns, frame).text(kind).put("I", len(image)).body + image
+    return _Message().header(stamp_ns, frame).text(kind).put("I", len(image)).body
 
 
 def unpack_image(message: bytes) -> tuple[int, bytes]:

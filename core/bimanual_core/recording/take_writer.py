@@ -4,10 +4,9 @@ import json
 from collections.abc import Sequence
 from typing import IO
 
-from mcap.writer import CompressionType, Writer
-
 from bimanual_core.cameras import Rig, rig_to_dict
 from bimanual_core.recording import cdr
+from bimanual_core.recording.mcap_writer import McapWriter
 
 VERSION = 1
 START, END = "bimanual.take", "bimanual.take.end"
@@ -30,39 +29,37 @@ def world_frame(rig: Rig | None) -> str:
 class TakeWriter:
     def __init__(self, file: IO[bytes], name: str, cameras: Sequence[str], rig: Rig | None, start_ns: int) -> None:
         self._cameras, self._schemas = cameras, dict[str, int]()
-        self._writer = Writer(file, compression=CompressionType.NONE)
-        self._writer.start("ros2", "bimanual")
+        self._writer = McapWriter(file, "ros2")
         about = {"version": VERSION, "name": name, "cameras": list(cameras), "rig": rig and rig_to_dict(rig)}
-        self._writer.add_metadata(START, {key: json.dumps(value) for key, value in about.items()})
+        self._writer.metadata(START, {key: json.dumps(value) for key, value in about.items()})
         self._images = [self._channel(image_topic(camera), cdr.IMAGE) for camera in cameras]
         self._events = self._channel(EVENTS, cdr.STRING)
         if rig:
             for camera in rig.cameras:
                 channel = self._channel(info_topic(camera.name), cdr.CAMERA_INFO)
-                self._add(channel, start_ns, cdr.pack_camera_info(start_ns, camera))
+                self._writer.message(channel, start_ns, cdr.pack_camera_info(start_ns, camera))
             channel = self._channel("/tf_static", cdr.TRANSFORMS)
-            self._add(channel, start_ns, cdr.pack_transforms(start_ns, world_frame(rig), rig.cameras))
+            self._writer.message(channel, start_ns, cdr.pack_transforms(start_ns, world_frame(rig), rig.cameras))
         self.flush()
 
     def frame(self, camera: int, stamp_ns: int, image: bytes) -> None:
-        self._add(self._images[camera], stamp_ns, cdr.pack_image(stamp_ns, self._cameras[camera], image))
+        self._writer.message(
+            self._images[camera], stamp_ns, cdr.image_head(stamp_ns, self._cameras[camera], image), image
+        )
 
     def event(self, stamp_ns: int, text: str) -> None:
         """A sentence on something that went wrong. It becomes one of the Recording's notes."""
-        self._add(self._events, stamp_ns, cdr.pack_string(text))
+        self._writer.message(self._events, stamp_ns, cdr.pack_string(text))
 
     def flush(self) -> None:
-        self._writer.flush()  # type: ignore[no-untyped-call]
+        self._writer.flush()
 
     def finish(self, counts: object) -> None:
         self.flush()
-        self._writer.add_metadata(END, {"counts": json.dumps(counts)})
-        self._writer.finish()  # type: ignore[no-untyped-call]
+        self._writer.metadata(END, {"counts": json.dumps(counts)})
+        self._writer.finish()
 
     def _channel(self, topic: str, kind: str) -> int:
         if kind not in self._schemas:
-            self._schemas[kind] = self._writer.register_schema(kind, "ros2msg", cdr.schema(kind))
-        return self._writer.register_channel(topic, "cdr", self._schemas[kind], {"offered_qos_profiles": ""})
-
-    def _add(self, channel: int, stamp_ns: int, message: bytes) -> None:
-        self._writer.add_message(channel, stamp_ns, message, stamp_ns)
+            self._schemas[kind] = self._writer.schema(kind, "ros2msg", cdr.schema(kind))
+        return self._writer.channel(topic, "cdr", self._schemas[kind], {"offered_qos_profiles": ""})

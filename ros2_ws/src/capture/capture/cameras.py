@@ -81,7 +81,7 @@ def _image_publisher(node: Node, setup: Setup) -> Callable[[int, Frame], None]:
 
     def publish(camera: int, frame: Frame) -> None:
         if publishers[camera].get_subscription_count():
-            publishers[camera].publish(cdr.pack_image(frame.stamp_ns, names[camera], frame.image))
+            publishers[camera].publish(cdr.image_head(frame.stamp_ns, names[camera], frame.image) + frame.image)
 
     return publish
 
