@@ -23,7 +23,7 @@ from bimanual_reconstruction.hands.role import Detection, Detector, Shot
 RAY_M, PREDICTION_M, OUTLIER_M = 0.008, 0.03, 0.015
 AGREES_M = 0.02
 """A view sees a hand when its rays pass the fitted keypoints within this, in the median."""
-SAME_HAND_M = 0.04
+SAME_HAND_M = 0.025
 SEARCH_S, PATIENCE_S = 0.2, 0.35
 """The time between searches for a missing hand, and for which a hidden one is still looked for where it was."""
 _SIZES, _SEEDS, _CLEAR_COST, _JUMP_M = (0.55, 1.4), 3, 20.0, 0.025
@@ -64,10 +64,7 @@ class LiveHands:
         shots = [Shot(view, row, image) for view, image in enumerate(images) if image is not None]
         for trail in self._trails:
             self._follow(trail, shots, time_s)
-        earlier, self._trails = self._trails, []
-        for trail in sorted(earlier, key=lambda trail: -abs(trail.rightness)):
-            if (trail.support or abs(time_s - trail.time) < PATIENCE_S) and self._is_new(trail.keypoints):
-                self._trails.append(trail)
+        self._trails = [trail for trail in self._trails if abs(time_s - trail.time) < PATIENCE_S]
         if len({trail.side for trail in self._trails if trail.support}) < 2 and abs(time_s - self._searched) > SEARCH_S:
             self._searched = time_s
             self._search(shots, time_s)
@@ -107,7 +104,8 @@ class LiveHands:
         agree = np.median(misses(self._eyes, rays, keypoints), axis=1) < AGREES_M
         trail.detections = {view: detection for view, detection in found.items() if agree[view]}
         trail.support = 0.0
-        if agree.sum() >= needed_views(self._cameras):
+        # The crops of a hidden hand may show the other one.
+        if agree.sum() >= needed_views(self._cameras) and self._is_new(keypoints):
             trail.poses, trail.keypoints, trail.support = poses, keypoints, float(confidence[agree].sum())
             # A flat hand fits either side, so the pictures' own votes count too.
             votes = np.mean([2 * detection.rightness - 1 for detection in trail.detections.values()])
@@ -134,7 +132,7 @@ class LiveHands:
             self._look(trail, shots, np.zeros(3))
             if trail.support:
                 self._look(trail, shots, np.zeros(3))
-            if trail.support and self._is_new(trail.keypoints):
+            if trail.support:
                 self._trails.append(trail)
 
 
