@@ -34,9 +34,11 @@ def transfer(clip: Path, output: Path, options: list[str]) -> tuple[dict[str, An
 
 def score(clip: Path, output: Path, referee: Path, options: list[str]) -> dict[str, Any]:
     record, cpu_s = transfer(clip, output, options)
-    scored = subprocess.run([sys.executable, referee, clip, record["run"]], stdout=subprocess.PIPE, check=False)
+    arms = ["--arms"] if "robustness" in record else []
+    scored = subprocess.run([sys.executable, referee, clip, record["run"], *arms], stdout=subprocess.PIPE, check=False)
     verdict = json.loads(scored.stdout)
-    return {key: record[key] for key in ("verified", "failure", "seconds")} | verdict | {"cpu_s": round(cpu_s, 1)}
+    own = {key: record.get(key) for key in ("verified", "failure", "seconds", "robustness")}
+    return own | verdict | {"cpu_s": round(cpu_s, 1)}
 
 
 def summary(rows: list[dict[str, Any]]) -> str:
@@ -50,6 +52,11 @@ def summary(rows: list[dict[str, Any]]) -> str:
     if passed:
         lines.append(f"{cpu_s / sum(row['seconds'] for row in passed):.2f} CPU s for each second solved")
         lines.append(f"median shake {statistics.median(row['shake'] for row in passed):.2f}")
+    if with_arms := [row for row in passed if row.get("robustness") is not None]:
+        in_time = sum(row["verified"] and row["time_scale"] <= 3 for row in with_arms)
+        lines.append(f"{in_time} also verified, at a slow-down of at most 3")
+        lines.append(f"median slow-down {statistics.median(row['time_scale'] for row in with_arms):.2f}")
+        lines.append(f"mean robustness {statistics.mean(row['robustness'] for row in with_arms):.2f}")
     return "\n".join(lines)
 
 
@@ -71,7 +78,7 @@ def main() -> None:
     else:
         clips = [args.clips / name for name in args.set.read_text().split()]
     with tempfile.TemporaryDirectory() as scratch:
-        warm_up = [*COMMAND, "demo", "-o", scratch, "--no-video", "--planner", "none"]
+        warm_up = [*COMMAND, "demo", "-o", scratch, "--no-video", "--planner", "none", *options]
         subprocess.run(warm_up, capture_output=True, check=False)
     with (args.output / "results.jsonl").open("a+") as results, ThreadPoolExecutor(args.jobs) as pool:
         results.seek(0)

@@ -13,6 +13,7 @@
         <!-- Room for a robot description, and for 500 Hz topics while a reader is held up. -->
         <segment_size>8388608</segment_size>
         <port_queue_capacity>4096</port_queue_capacity>
+        <healthy_check_timeout_ms>30</healthy_check_timeout_ms>
       </transport_descriptor>
     </transport_descriptors>
     <participant profile_name="shared_memory_only" is_default_profile="true">

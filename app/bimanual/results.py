@@ -8,6 +8,7 @@ from typing import Any
 from bimanual_core.errors import InputError
 from bimanual_core.execution import Execution
 from bimanual_core.metrics import DonicMetrics
+from bimanual_core.setting_out import placement
 
 REPORT, VIDEO = "report.html", "video.mp4"
 
@@ -38,7 +39,10 @@ class Result:
 
     @property
     def seconds(self) -> float:
-        return self.execution.reference.demonstration.seconds
+        """Of the clip, without the idle time that a robot with arms leaves out."""
+        return self.execution.reference.demonstration.seconds / (
+            arms.time_scale if (arms := self.execution.staging) else 1
+        )
 
     @property
     def cost(self) -> float:
@@ -57,11 +61,18 @@ class Result:
             # JSON has no infinity, which is the error of a simulation that diverged.
             **{key: round(value, 4) if math.isfinite(value) else None for key, value in figures.items()},
             **self.execution.settings,
+            **self._arms_record(),
             "source": str(self.source),
             "run": str(self.run),
             "video": self.video and str(self.video),
             "notes": list(self.notes),
         }
+
+    def _arms_record(self) -> dict[str, Any]:
+        if not (arms := self.execution.staging):
+            return {}
+        figures = {key: getattr(arms, key) for key in ("time_scale", "clip_start", "robustness")}
+        return figures | {"placement": placement(self.execution.reference.demonstration)}
 
     def summary(self) -> str:
         errors = f"objects within {self.donic.T_o:.1f} cm and {math.degrees(self.donic.R_o):.0f}° on average"
@@ -70,6 +81,9 @@ class Result:
             f"FAILED at {verdict.time:.2f} s, {verdict.subject}: {verdict.cause}" if verdict else f"verified, {errors}"
         )
         lines = [f"{self.clip}: {headline}", f"{self.seconds:.1f} s of motion in {self.wall_s:.1f} s"]
+        if (arms := self.execution.staging) and self.verified:
+            lines.append(f"robustness {arms.robustness:.2f}, at {1 / arms.time_scale:.0%} of the demonstration's speed")
+            lines += [f"place {line}" for line in placement(self.execution.reference.demonstration)]
         return "\n  ".join([*lines, *(str(path) for path in (self.run / REPORT, self.video) if path)])
 
 

@@ -22,8 +22,8 @@ MISJUDGED = 0.2
 """The share by which mass and friction are off, at most."""
 
 
-def robustness(replay: Replay, reference: Reference, seed: int, threads: int = 1) -> float:
-    """The share of TRIALS open-loop replays that stay tracked."""
+def robustness(replay: Replay, reference: Reference, seed: int, threads: int = 1, trials: int = TRIALS) -> float:
+    """The share of open-loop replays that stay tracked."""
     demo, model, rollout = reference.demonstration, replay.model, replay.rollout
     bodies = np.array([model.body(part.name).id for part in demo.objects])
     free = model.jnt_qposadr[model.body_jntadr[bodies[np.array(demo.parents) < 0]]]
@@ -43,7 +43,7 @@ def robustness(replay: Replay, reference: Reference, seed: int, threads: int = 1
         return not tracking_failure(reference, replace(rollout, object_pos=poses[..., :3], object_quat=poses[..., 3:]))
 
     with ThreadPoolExecutor(threads) as pool:
-        return sum(pool.map(tracked, np.random.default_rng(seed).spawn(TRIALS))) / TRIALS
+        return sum(pool.map(tracked, np.random.default_rng(seed).spawn(trials))) / trials
 
 
 @kernel

@@ -13,7 +13,7 @@ from bimanual_core.hands import load_hand
 from bimanual_core.reference import Reference
 from bimanual_core.table import infer_table
 from bimanual_sim.arms.transfer import transfer_to_cell
-from bimanual_sim.planning.presets import PLANNERS, Progress, plan
+from bimanual_sim.planning.presets import PLANNERS, Progress, uncorrected
 from bimanual_sim.planning.rollouts import Rollouts
 from bimanual_sim.retargeting import OBJECTIVES, retarget
 from bimanual_sim.scene import build_scene
@@ -45,7 +45,9 @@ def transfer(
     fields = distance_fields(demo.objects)
     reference = retarget(demo, infer_table(demo), models, fields, OBJECTIVES[retargeting])
     if isinstance(robot, Cell):
-        execution = transfer_to_cell(reference, robot, fields, planner, seed, threads, progress)
+        execution = transfer_to_cell(
+            reference, robot, fields, OBJECTIVES[retargeting], planner, seed, threads, progress
+        )
     else:
         execution = _transfer_floating(reference, fields, planner, seed, threads, progress)
     return replace(execution, settings={"robot": name, "planner": planner, "retargeting": retargeting, "seed": seed})
@@ -60,8 +62,8 @@ def _transfer_floating(
 ) -> Execution:
     scene = build_scene(reference)
     with Rollouts(scene, reference, fields, threads) as rollouts:
-        ctrl, uncorrected = plan(rollouts, planner, seed, progress)
-    screening = screen(reference, verify(scene.xml, scene.qpos0, uncorrected, reference)[0])
+        unplanned, ctrl = uncorrected(rollouts), PLANNERS[planner](rollouts, seed, progress)
+    screening = screen(reference, verify(scene.xml, scene.qpos0, unplanned, reference)[0])
     return Execution(
         reference, scene.xml, scene.qpos0, ctrl, *verify(scene.xml, scene.qpos0, ctrl, reference), screening, {}
     )

@@ -15,7 +15,7 @@ from bimanual_core.examples import EXAMPLES, generate
 from bimanual_core.hands import BUILT_IN, load_hand
 from bimanual_core.hands.description import DATA
 from bimanual_sim.retargeting import OBJECTIVES
-from bimanual_sim.transfer import PLANNERS
+from bimanual_sim.planning.presets import PLANNERS
 
 DOCS = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
 

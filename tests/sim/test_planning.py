@@ -74,7 +74,7 @@ def test_an_impossible_task_ends_after_its_retries_with_the_same_best_attempt_on
     settings, attempts = Search(Breeding(size=4), largest_population=8, retries=6), []
     for threads in (1, 2):
         with rollouts_of(heavier(reference, 1000), fields, threads) as rollouts:
-            attempts.append(search(rollouts, [settings], 0, lambda share: None))
+            attempts.append(search(rollouts, [settings], 0, lambda share: None).ctrl)
     assert 50 < len(attempts[0]) < rollouts.steps
     assert np.array_equal(*attempts)
 
@@ -82,8 +82,8 @@ def test_an_impossible_task_ends_after_its_retries_with_the_same_best_attempt_on
 def test_a_later_attempt_takes_over_from_one_that_fails(prepared):
     hopeless = Search(first_limits=(1e-9, 1e-9, 1e-9), retries=0, fresh_starts=0)
     with rollouts_of(*prepared("lift")) as rollouts:
-        assert len(search(rollouts, [hopeless], 0, lambda share: None)) < rollouts.steps
-        assert len(search(rollouts, [hopeless, Search()], 0, lambda share: None)) == rollouts.steps
+        assert len(search(rollouts, [hopeless], 0, lambda share: None).ctrl) < rollouts.steps
+        assert len(search(rollouts, [hopeless, Search()], 0, lambda share: None).ctrl) == rollouts.steps
 
 
 def test_the_step_budget_ends_a_search(prepared):
@@ -98,7 +98,7 @@ def test_plain_sampling_spends_its_published_budget_and_stops_at_a_loss(prepared
     assert published.samples * published.iterations * published.horizon_steps * 100 / published.replan_steps == 409_600
     reference, fields = prepared("lift")
     with rollouts_of(heavier(reference, 1000), fields) as rollouts:
-        ctrl = plain_sampling(rollouts, PlainSampling(samples=4, iterations=2), 0, lambda share: None)
+        ctrl = plain_sampling(rollouts, PlainSampling(samples=4, iterations=2), 0, lambda share: None).ctrl
     assert 50 < len(ctrl) < rollouts.steps
     assert rollouts.steps_taken == (len(ctrl) // 5 + 1) * (4 * 2 * 40 + 5)
 

@@ -9,6 +9,7 @@ from string import Template
 import numpy as np
 
 from bimanual.report import svg
+from bimanual.report.setting_out import setting_out
 from bimanual.results import VIDEO, Result
 from bimanual_core import metrics
 from bimanual_core.demonstration import FINGERS
@@ -36,6 +37,7 @@ def write_report(result: Result, path: Path) -> None:
         metrics=_table(_metrics(result)),
         run=_table(_settings(result)),
         objects=svg.legend([part.name for part in execution.reference.demonstration.objects]),
+        setting_out=setting_out(execution),
         errors="".join(_errors(execution, mark)),
         contacts="".join(_contacts(execution, mark)),
         hands=svg.legend([f"{side} hand" for side in execution.rollout.torque]),
@@ -63,8 +65,14 @@ def _metrics(result: Result) -> dict[str, str]:
 
 
 def _settings(result: Result) -> dict[str, str]:
-    screening = result.execution.screening
-    return {name.capitalize(): str(value) for name, value in result.execution.settings.items()} | {
+    screening, rows = (
+        result.execution.screening,
+        {name.capitalize(): str(value) for name, value in result.execution.settings.items()},
+    )
+    if arms := result.execution.staging:
+        rows["Robustness"] = f"{arms.robustness:.2f}"
+        rows["Slow-down"], rows["Lead-in left out"] = f"{arms.time_scale:g} times", f"{arms.clip_start:.2f} s"
+    return rows | {
         "Uncorrected replay": f"class {screening}, {CLASSES[screening]}",
         "Length": f"{result.seconds:.2f} s",
         "Time taken": f"{result.wall_s:.1f} s",

@@ -1,4 +1,4 @@
-"""Three kinds of chart, as inline SVG. Every label is escaped here."""
+"""Charts, as inline SVG. Every label is escaped here."""
 
 from collections.abc import Mapping, Sequence
 from html import escape
@@ -74,6 +74,29 @@ def bars(title: str, rows: Mapping[str, tuple[float, float, str]], index: int) -
 
 def _x(time: Floats | float, seconds: float) -> Floats:
     return np.asarray(_LEFT + (_RIGHT - _LEFT) * time / max(seconds, 1e-9))
+
+
+def plan(title: str, table: Floats, outlines: Sequence[Floats]) -> str:
+    """Polygons over a grid, with x up the page and y to the left, as seen from behind the built-in robots."""
+    low, high = np.floor(10 * table.min(0)) / 10, np.ceil(10 * table.max(0)) / 10
+    top, scale = 26, min(420 / (high[0] - low[0]), (_RIGHT - _LEFT) / (high[1] - low[1]))
+    bottom, right = (top, _LEFT) + scale * (high - low)
+
+    def polygon(points: Floats, fill: str) -> str:
+        down, across = ((top, _LEFT) + scale * (high - points)).T
+        corners = " ".join(f"{a:.1f},{b:.1f}" for a, b in zip(across, down, strict=True))
+        return f'<polygon points="{corners}" fill="{fill}" fill-opacity=".6"/>'
+
+    parts, step = [_text(_LEFT, 14, title, "title"), polygon(table, "#e9e2d8")], 0.1 * np.ceil(400 / scale)
+    for x in np.arange(low[0], high[0] + 0.01, step):
+        y = top + scale * (high[0] - x)
+        parts += [_line(_LEFT, y, right, y, "grid"), _text(_LEFT - 8, y + 4, f"x {x:z.1f}", "end")]
+    for y in np.arange(low[1], high[1] + 0.01, step):
+        x = _LEFT + scale * (high[1] - y)
+        parts += [_line(x, top, x, bottom, "grid"), _text(x, bottom + 16, f"y {y:z.1f}", "middle")]
+    return _svg(
+        title, _WIDTH, round(bottom) + 24, parts + [polygon(points, colour(k)) for k, points in enumerate(outlines)]
+    )
 
 
 def _ticks(end: float, most: int) -> list[float]:

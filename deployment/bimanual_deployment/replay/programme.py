@@ -10,11 +10,21 @@ from bimanual_core.arrays import Bools, Floats
 from bimanual_core.cell import Cell
 from bimanual_core.demonstration import Demonstration
 from bimanual_core.execution import Execution
+from bimanual_core.setting_out import placement
 from bimanual_deployment.approach import NoPathError, plan_move, plan_retreat
 from bimanual_deployment.messages import Hardware
-from bimanual_deployment.replay.objects import placement, unreleased
+from bimanual_deployment.replay.objects import unreleased
 from bimanual_deployment.replay.refusals import Refusal, check_cell, check_robustness, staging_of
-from bimanual_deployment.replay.track import APPROACH, RETREAT, TASK, Plan, Track, blocked_fingers, whole_fingers
+from bimanual_deployment.replay.track import (
+    APPROACH,
+    CONTACT_MARGIN_S,
+    RETREAT,
+    TASK,
+    Plan,
+    Track,
+    blocked_fingers,
+    whole_fingers,
+)
 
 REHEARSAL_SPEED = 0.25
 _PRESSING_RAD = 0.05
@@ -83,10 +93,13 @@ class Programme:
 
     def _eased(self, name: str, held: Floats, rows: Floats) -> Track:
         """Begins by bringing the targets of gripping fingers back to the fingers."""
-        gaps = np.abs(held - rows[0])
-        steps = (gaps / (_EASING_SPEED * self.cell.of_joints("max_speed"))).max() / self.execution.rollout.timestep
+        gaps, timestep = np.abs(held - rows[0]), self.execution.rollout.timestep
+        steps = (gaps / (_EASING_SPEED * self.cell.of_joints("max_speed"))).max() / timestep
         easing = np.linspace(held, rows[0], ceil(steps), endpoint=False)
-        return self._track(name, np.vstack([easing, rows]), whole_fingers(self.cell, gaps > _PRESSING_RAD))
+        early = np.arange(len(easing) + len(rows)) < len(easing) + CONTACT_MARGIN_S / timestep
+        return self._track(
+            name, np.vstack([easing, rows]), early[:, None] & whole_fingers(self.cell, gaps > _PRESSING_RAD)
+        )
 
     def _in_range(self, angles: Floats) -> Floats:
         return np.clip(angles, *self.cell.of_joints("joint_range").T)

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from bimanual_core.arrays import Floats, Ints
+from bimanual_core.arrays import Bools, Floats, Ints
 from bimanual_core.cell import Cell
 from bimanual_core.compiled import kernel
 from bimanual_core.demonstration import SIDES, Part
-from bimanual_core.distance_field import DistanceFields, distance_at
+from bimanual_core.distance_field import MARGIN_M, DistanceFields, distance_at
 from bimanual_core.spatial import (
     Vector,
     add,
@@ -37,7 +37,9 @@ ARM_GAP_M = 0.02
 # Roles, each with a gap of its own. The last two have an entry for the left hand and the next for the right.
 ARM, HANDS, HAND_TABLE, HAND_OBJECT, ROLES = 0, 1, 2, 4, 6
 CAPSULE, BOX, OBJECT = 0, 1, 2
-SAMPLE_SPACING_M = 0.01
+SAMPLE_SPACING_M, PROBE_M = 0.01, 0.025
+FIELD_TRUST = 0.7
+"""The true distance is at least this share of a field's."""
 
 
 class Pairs(NamedTuple):
@@ -136,6 +138,20 @@ def _to_box(
 
 
 @kernel
+def _field_distance(fields: DistanceFields, k: int, point: Vector, reach: float) -> tuple[float, Vector]:
+    """Beyond its grid a field overstates, so the surface is then sought from probes between it and the point."""
+    distance, away = distance_at(fields, k, point)
+    if distance > MARGIN_M and FIELD_TRUST * distance < reach:
+        for _ in range(4):
+            probe = add_scaled(point, away, PROBE_M - distance)
+            height, normal = distance_at(fields, k, probe)
+            offset = subtract(point, add_scaled(probe, normal, -height))
+            distance = norm(offset)
+            away = scale(offset, 1.0 / distance)
+    return distance, away
+
+
+@kernel
 def _to_object(
     world: World, fields: DistanceFields, k: int, body: int, center: Vector, half: Vector, reach: float
 ) -> tuple[float, Vector, Vector]:
@@ -144,12 +160,11 @@ def _to_object(
     local, along = rotate(invert(turn), subtract(center, vector(world.xpos[body], 0))), rotate(invert(turn), half)
     nearest, best, normal, place = np.inf, 0.0, (0.0, 0.0, 1.0), -1.0
     while True:
-        distance, direction = distance_at(fields, k, add_scaled(local, along, place))
+        distance, direction = _field_distance(fields, k, add_scaled(local, along, place), reach)
         if distance < nearest:
             nearest, best, normal = distance, place, direction
-        # Beyond its grid a field overstates distances, by at most the root of two.
-        stride = max(0.7 * distance - reach, SAMPLE_SPACING_M) / length
-        if not place < 1.0 or (stride > 1.0 - place and 0.7 * distance > reach + SAMPLE_SPACING_M):
+        stride = max(FIELD_TRUST * distance - reach, SAMPLE_SPACING_M) / length
+        if not place < 1.0 or (stride > 1.0 - place and FIELD_TRUST * distance > reach + SAMPLE_SPACING_M):
             return nearest, add_scaled(center, half, best), rotate(turn, normal)
         place = min(place + stride, 1.0)
 
@@ -221,11 +236,16 @@ class Gauge:
         self.data, self.pairs = mujoco.MjData(model), scene_pairs(model, cell, parts)
         self.world, self.near = view(model, self.data), new_near(self.pairs)
 
-    def measure(self, qpos: Floats, gaps: Floats, horizon: float) -> tuple[Floats, Ints]:
+    def measure(self, qpos: Floats, gaps: Floats, horizon: float, only: Bools | None = None) -> tuple[Floats, Ints]:
         """For each pose, the least room to spare over `gaps`, up to `horizon`, and the pair that has it, or -1."""
-        spare, worst = np.zeros(len(qpos)), np.full(len(qpos), -1)
-        _measure(self.world, self.pairs, self.fields, self.near, np.array(qpos), gaps + horizon, spare, worst)
-        return np.where(np.isfinite(qpos).all(1), spare + horizon, -np.inf), worst
+        chosen = np.arange(len(self.pairs.rows)) if only is None else np.flatnonzero(only)
+        pairs, spare, worst = (
+            self.pairs._replace(rows=self.pairs.rows[chosen]),
+            np.zeros(len(qpos)),
+            np.full(len(qpos), -1),
+        )
+        _measure(self.world, pairs, self.fields, self.near, np.array(qpos), gaps + horizon, spare, worst)
+        return np.where(np.isfinite(qpos).all(1), spare + horizon, -np.inf), np.r_[chosen, -1][worst]
 
     def names(self, pair: int) -> tuple[str, str]:
         geom, _, kind, other, _, _ = self.pairs.rows[pair]

@@ -23,6 +23,7 @@ from bimanual_sim.arms.kinematics import (
     add_joint,
     add_pose,
     add_ranges,
+    branch,
     clear,
     dexterity,
 )
@@ -100,12 +101,14 @@ class Solver(NamedTuple):
     fields: DistanceFields
     near: Near
     sums: Sums
+    branches: Floats
+    """(H,) the `branch` that each arm must keep, or 0."""
 
 
 @kernel
 def linearize(solver: Solver, goals: Goals, frame: int, angles: Floats) -> float:
     """Pose the scene, fill `solver.sums` and return the pose's cost."""
-    world, rig, pairs, fields, near, sums = solver
+    world, rig, pairs, fields, near, sums, branches = solver
     for i in range(len(world.qpos)):
         world.qpos[i] = goals.qpos[frame, i]
     for a in range(len(angles)):
@@ -121,7 +124,8 @@ def linearize(solver: Solver, goals: Goals, frame: int, angles: Floats) -> float
         cost += add_pose(
             world, rig, sums, hand, vector(wrist, 0), quaternion(wrist, 3), vector(grasp, 0), shift**-2, turn**-2
         )
-        share = dexterity(world, rig, sums, hand)
+        side = branches[hand] * branch(world, rig, sums, hand) if branches[hand] else 1.0
+        share = side * dexterity(world, rig, sums, hand)
         cost += add_dexterity(world, rig, sums, hand, share, ROOMY_DEXTERITY, DEXTERITY_TOLERANCE**-2)
     for a in range(len(angles)):
         of_an_arm = rig.own[0, a] or rig.own[-1, a]

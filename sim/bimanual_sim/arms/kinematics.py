@@ -204,8 +204,29 @@ def dexterity(world: World, rig: Rig, sums: Sums, hand: int) -> float:
 
 
 @kernel
+def branch(world: World, rig: Rig, sums: Sums, hand: int) -> float:
+    """1 or -1, which a six-joint arm can change only by passing a singularity. A longer arm can go round one."""
+    matrix, count, sign = sums.twists, 0, 1.0
+    for a in range(len(rig.dof)):
+        if rig.own[hand, a] and count < 6:
+            for i in range(6):
+                matrix[count, i] = world.cdof[rig.dof[a], i]
+        count += rig.own[hand, a]
+    for i in range(6 if count == 6 else 0):  # the sign of the determinant, by elimination
+        for row in range(i + 1, 6):
+            if abs(matrix[row, i]) > abs(matrix[i, i]):
+                sign = -sign
+                for j in range(i, 6):
+                    matrix[i, j], matrix[row, j] = matrix[row, j], matrix[i, j]
+            for j in range(5, i - 1, -1):
+                matrix[row, j] -= matrix[i, j] * matrix[row, i] / (matrix[i, i] + 1e-300)
+        sign *= 1.0 if matrix[i, i] > 0.0 else -1.0
+    return sign
+
+
+@kernel
 def add_dexterity(world: World, rig: Rig, sums: Sums, hand: int, share: float, least: float, weight: float) -> float:
-    """Steer an arm whose `dexterity` is `share` away from a singularity. Turning a joint turns every later axis."""
+    """Steer an arm whose `dexterity` is `share` away from a singularity, or back through it if `share` is negated."""
     if share >= least:
         return 0.0
     for a in range(len(rig.dof)):
@@ -216,7 +237,7 @@ def add_dexterity(world: World, rig: Rig, sums: Sums, hand: int, share: float, l
             for i in range(6):
                 sums.twist[i] = later[i]
             solve(sums.twists, sums.twist)
-            for a in range(b):
+            for a in range(b):  # turning a joint turns every later axis
                 axis, offset = vector(world.cdof[rig.dof[a]], 0), vector(world.cdof[rig.dof[a]], 3)
                 moved = add(cross(axis, vector(later, 3)), cross(offset, vector(later, 0)))
                 change = dot(vector(sums.twist, 0), cross(axis, vector(later, 0))) + dot(vector(sums.twist, 3), moved)

@@ -32,7 +32,7 @@ def unsafe_motion(replay: Replay, cell: Cell, reference: Reference, fields: Dist
     model, qpos, sides = replay.model, replay.rollout.qpos, list(reference.hands)
     dt, rig, driven = model.opt.timestep, scene_rig(model, cell, sides), driven_joints(model, cell)
     gauge = Gauge(model, cell, reference.demonstration.objects, fields)
-    spare, pairs = gauge.measure(qpos, role_gaps(ARM_GAP_M, 0.0), 0.0)
+    pairs = gauge.measure(qpos, role_gaps(ARM_GAP_M, 0.0), 0.0)[1]
     for step, *_ in _first(pairs >= 0):
         (one, other), of_arm = gauge.names(pairs[step]), gauge.pairs.rows[pairs[step], 5] == ARM
         yield Failure(step * dt, one, f"within {100 * ARM_GAP_M:.0f} cm of {other}" if of_arm else f"touched {other}")

@@ -17,7 +17,7 @@ from bimanual_core.demonstration import Demonstration
 from bimanual_core.footprints import footprints
 from bimanual_core.resting import REST_HEIGHT_M, hull_corners, rotation_matrices
 from bimanual_sim.arms.goals import Goals, Solver, linearize
-from bimanual_sim.arms.kinematics import add_joint
+from bimanual_sim.arms.kinematics import add_joint, branch
 
 KEY_SHIFT_M, KEY_TURN_RAD, KEY_MOST_S = 0.09, 0.4, 1.0
 """A hand at work moves at most this much from one key frame to the next."""
@@ -28,6 +28,7 @@ EDGE_M = 0.04
 RANDOM_CANDIDATES = 500
 ROUNDS = ((12, 15, 1.0), (5, 30, 0.6), (2, 50, 0.3))
 """How many candidates are kept, the steps that each then takes, and their size."""
+EASY_AND_HARD = (3.0, 25.0)
 STEP = np.array([0.08, 0.08, 0.3])
 
 
@@ -37,6 +38,7 @@ class Placement(NamedTuple):
     """Where the clip's centre goes (x, y), and its turn about that."""
     angles: Floats
     """(key frames, A)"""
+    branches: Floats
 
 
 class Keys(NamedTuple):
@@ -49,8 +51,8 @@ class Keys(NamedTuple):
 
 def place_task(
     solver: Solver, goals: Goals, demo: Demonstration, cell: Cell, free_qpos: Ints, rng: np.random.Generator
-) -> list[tuple[Floats, Floats]]:
-    """The best placements, each as world_from_clip and the arms' (T, A) rough path."""
+) -> list[tuple[Floats, Floats, Floats]]:
+    """The best placements, each as world_from_clip, the arms' (T, A) rough path and their branches."""
     keys, rig, table = _key_frames(goals, demo.fps), solver.rig, cell.table
     sparse, room = goals.at(keys.frames), _Room(demo, cell, keys.frames)
 
@@ -58,29 +60,33 @@ def place_task(
         frame, angles = room.transform(place), np.tile(seed, (len(keys.frames), 1))
         if (cost := room.cost(frame)) < bound:
             cost += _follow(solver, moved(sparse, frame, free_qpos), keys, angles, bound - cost)
-        return Placement(cost, place, angles)
+        return Placement(cost, place, angles, solver.branches.copy())
 
-    def posture(angles: Floats, changed: Floats) -> Floats:
-        drawn = rig.home + rng.uniform(-np.pi, np.pi, len(angles)) * rng.choice([0.15, 0.5, 1.0])
-        return np.where(changed, drawn.clip(*rig.joint_range.T), angles)
+    def posture(angles: Floats, arms: Ints) -> Floats:
+        """Each of these arms takes a random posture, or one that serves a good candidate."""
+        for arm in arms:
+            drawn = rig.home + rng.uniform(-np.pi, np.pi, len(angles)) * rng.choice([0.15, 0.5, 1.0])
+            if np.isfinite((model := best[rng.integers(len(best))]).cost) and rng.random() < 0.4:
+                drawn = model.angles[keys.first]
+            angles = np.where(arm, drawn.clip(*rig.joint_range.T), angles)
+        return angles
 
-    best = [Placement(np.inf, np.zeros(3), rig.home[None])] * ROUNDS[0][0]
-    for _ in range(RANDOM_CANDIDATES):
+    best = [Placement(np.inf, np.zeros(3), rig.home[None], solver.branches)] * ROUNDS[0][0]
+    for _ in range(RANDOM_CANDIDATES * len(rig.own)):
         spot = Rotation.from_euler("z", table.yaw).as_matrix()[:2, :2] @ rng.uniform(-table.half_size, table.half_size)
         place = np.r_[table.center + spot, rng.uniform(-np.pi, np.pi)]
-        best = sorted([*best, attempt(place, posture(rig.home, rig.own.any(0)), best[-1].cost)], key=_cost)[:-1]
+        best = sorted([*best, attempt(place, posture(rig.home, rig.own), best[-1].cost)], key=_cost)[:-1]
     for kept, steps, size in ROUNDS:
         best = best[:kept]
-        for _ in range(steps):
+        # A task that already fits well needs less search.
+        for _ in range(round(steps * np.interp(best[0].cost, EASY_AND_HARD, (0.5, 2.5)))):
             for i, parent in enumerate(best):
-                seed, jump = parent.angles[keys.first], rng.random() < 0.35 * size
-                seed = posture(seed, rng.choice(rig.own)) if jump else seed
+                seed, jump = parent.angles[keys.first], rng.random() < 0.55 * size
+                seed = posture(seed, rng.choice(rig.own, 1)) if jump else seed
                 child = attempt(parent.place + size * STEP * rng.standard_normal(3) * rng.random(), seed, parent.cost)
                 best[i] = min(parent, child, key=_cost)
         best.sort(key=_cost)
-    return [
-        (room.transform(found.place), _between(keys, _unwound(found.angles, solver), demo.frames)) for found in best
-    ]
+    return [(room.transform(found.place), _between(keys, found.angles, demo.frames), found.branches) for found in best]
 
 
 def moved(goals: Goals, frame: Floats, free_qpos: Ints) -> Goals:
@@ -160,16 +166,6 @@ def _key_frames(goals: Goals, fps: float) -> Keys:
     return Keys(frames, frames / fps, 0.5 * spans / spans.sum() + 0.5 / len(frames), int(busy.argmax()))
 
 
-def _unwound(angles: Floats, solver: Solver) -> Floats:
-    """A joint that turns more than once takes the turn nearest to home."""
-    rig = solver.rig
-    options = angles[:, None] + 2 * np.pi * np.array([0, -1, 1])[:, None]
-    beyond = np.abs(options - options.clip(*(rig.joint_range + np.array([0.3, -0.3])).T)).max(0)
-    return np.asarray(
-        angles + 2 * np.pi * np.array([0, -1, 1])[(100 * beyond + np.abs(options[0] - rig.home)).argmin(0)]
-    )
-
-
 def _between(keys: Keys, angles: Floats, frames: int) -> Floats:
     return np.stack([np.interp(np.arange(frames), keys.frames, column) for column in angles.T], 1)
 
@@ -207,8 +203,12 @@ def _descend(
 @kernel
 def _follow(solver: Solver, goals: Goals, keys: Keys, angles: Floats, bound: float) -> float:
     """Fill `angles` and return the mean cost, or infinity as soon as it is sure to pass `bound`."""
-    first = keys.first
+    first, branches = keys.first, solver.branches
+    for hand in range(len(branches)):
+        branches[hand] = 0.0
     total = keys.weight[first] * _descend(solver, goals, first, angles[first], angles[first], np.inf, 25)
+    for hand in range(len(branches)):
+        branches[hand] = branch(solver.world, solver.rig, solver.sums, hand)
     for distance in range(1, len(angles)):
         for way in (1, -1):
             key = first + way * distance

@@ -1,6 +1,7 @@
 """A Reference to an Execution on a cell: stage it, plan with the arms in the loop, and verify."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
@@ -8,36 +9,68 @@ import numpy as np
 from bimanual_core.arrays import Floats
 from bimanual_core.cell import Cell
 from bimanual_core.distance_field import DistanceFields
-from bimanual_core.execution import Execution, Staging
+from bimanual_core.execution import Execution, Failure, Staging
 from bimanual_core.reference import Reference
 from bimanual_sim.arms.limits import unsafe_commands, unsafe_motion
 from bimanual_sim.arms.scene import cell_scene, driven_joints
 from bimanual_sim.arms.staging import Staged, stage
 from bimanual_sim.mjcf import TIMESTEP_S, Scene
-from bimanual_sim.planning.presets import Progress, plan
+from bimanual_sim.planning.presets import PLANNERS, Progress, uncorrected
 from bimanual_sim.planning.rollouts import Rollouts
 from bimanual_sim.planning.steering import new_steering
 from bimanual_sim.planning.task import build_task, with_wrists
+from bimanual_sim.retargeting import Objective
 from bimanual_sim.robustness import robustness
 from bimanual_sim.scene import build_scene
 from bimanual_sim.screening import screen
-from bimanual_sim.verification import judge, play
+from bimanual_sim.verification import Replay, judge, play
+
+MOST_PLANS, CHOOSING_TRIALS, STURDY = 4, 8, 0.85
+"""Plans differ widely in robustness, so a fragile one is planned again and the sturdiest is kept."""
+SPARE_STEPS = 80
+"""No further plan is begun once this many times the task's own steps are spent."""
+
+
+class _Candidate(NamedTuple):
+    score: float
+    replay: Replay
+    targets: Floats
+    failure: Failure | None
 
 
 def transfer_to_cell(
-    reference: Reference, cell: Cell, fields: DistanceFields, planner: str, seed: int, threads: int, progress: Progress
+    reference: Reference,
+    cell: Cell,
+    fields: DistanceFields,
+    objective: Objective,
+    planner: str,
+    seed: int,
+    threads: int,
+    progress: Progress,
 ) -> Execution:
     """The Execution has no settings yet."""
-    staged = stage(reference, cell, fields, seed)
+    staged = stage(reference, cell, fields, objective, seed)
     reference = staged.reference
     with arm_rollouts(staged, cell, fields, threads) as rollouts:
-        ctrl, uncorrected = plan(rollouts, "none" if staged.refusal else planner, seed, progress)
-    scene = rollouts.scene
-    screening = screen(reference, play(scene.xml, scene.qpos0, uncorrected, reference).rollout)
-    replay = play(scene.xml, scene.qpos0, ctrl, reference)
-    targets = _whole_cell(scene, cell, np.vstack([scene.qpos0[: scene.model.nu], ctrl]))
-    failure = staged.refusal or judge(replay, reference, unsafe_motion(replay, cell, reference, fields))
-    failure = failure or next(unsafe_commands(targets, cell, TIMESTEP_S), None)
+        scene, unplanned = rollouts.scene, uncorrected(rollouts)
+
+        def attempt(number: int) -> _Candidate:
+            ctrl = unplanned if staged.refusal else PLANNERS[planner](rollouts, seed + (number << 32), progress)
+            replay = play(scene.xml, scene.qpos0, ctrl, reference)
+            targets = _whole_cell(scene, cell, np.vstack([scene.qpos0[: scene.model.nu], ctrl]))
+            failure = staged.refusal or judge(replay, reference, unsafe_motion(replay, cell, reference, fields))
+            failure = failure or next(unsafe_commands(targets, cell, TIMESTEP_S), None)
+            # Trials of their own, or choosing the best plan would flatter the figure that is reported.
+            score = -1.0 if failure else robustness(replay, reference, seed + (1 << 32), threads, CHOOSING_TRIALS)
+            return _Candidate(score, replay, targets, failure)
+
+        best = attempt(0)
+        for number in range(1, MOST_PLANS):
+            if best.failure or best.score >= STURDY or rollouts.steps_taken > SPARE_STEPS * rollouts.steps:
+                break
+            best = max(best, attempt(number), key=lambda candidate: candidate.score)
+    _, replay, targets, failure = best
+    screening = screen(reference, play(scene.xml, scene.qpos0, unplanned, reference).rollout)
     staging = Staging(
         cell=replace(cell, devices=tuple(replace(device, address=None) for device in cell.devices)),
         world_from_clip=staged.world_from_clip,
@@ -47,7 +80,7 @@ def transfer_to_cell(
         angles=_whole_cell(scene, cell, replay.rollout.qpos[:, : scene.model.nu]),
         robustness=0.0 if failure else robustness(replay, reference, seed, threads),
     )
-    return Execution(reference, scene.xml, scene.qpos0, ctrl, replay.rollout, failure, screening, {}, staging)
+    return Execution(reference, scene.xml, scene.qpos0, replay.ctrl, replay.rollout, failure, screening, {}, staging)
 
 
 def arm_rollouts(staged: Staged, cell: Cell, fields: DistanceFields, threads: int) -> Rollouts:

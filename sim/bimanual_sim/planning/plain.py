@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bimanual_core.arrays import Floats
 from bimanual_sim.planning.errors import LOST, NEVER_LOST
 from bimanual_sim.planning.gains import OPEN_LOOP
 from bimanual_sim.planning.noise import Noise, sample_noise
-from bimanual_sim.planning.rollouts import Rollouts
+from bimanual_sim.planning.rollouts import Plan, Rollouts
 
 
 @dataclass(frozen=True)
@@ -22,8 +21,8 @@ class PlainSampling:
     noise: Noise = field(default_factory=lambda: Noise(0.005, 0.05, 0.0, 0.08, 0.08, 0.0, 0.0))
 
 
-def plain_sampling(rollouts: Rollouts, settings: PlainSampling, seed: int, progress: Callable[[float], None]) -> Floats:
-    """Controls up to the end of the task, or up to where an object is lost."""
+def plain_sampling(rollouts: Rollouts, settings: PlainSampling, seed: int, progress: Callable[[float], None]) -> Plan:
+    """Up to the end of the task, or up to where an object is lost."""
     rng, state, ctrl = np.random.default_rng(seed), rollouts.first_state[None], []
     every_hand = np.ones(len(rollouts.reference.hands))
     plan = np.zeros((settings.horizon_steps // settings.replan_steps + 1, rollouts.residuals))
@@ -44,4 +43,5 @@ def plain_sampling(rollouts: Rollouts, settings: PlainSampling, seed: int, progr
         state, plan = step.state, np.vstack([plan[1:], plan[-1:]])
         ctrl.append(step.ctrl[0])
         progress(start / rollouts.steps)
-    return np.vstack([np.empty((0, rollouts.scene.model.nu)), *ctrl])
+    planned = np.vstack([np.empty((0, rollouts.scene.model.nu)), *ctrl])
+    return Plan(planned, state[0], plan[0], OPEN_LOOP)

@@ -15,7 +15,7 @@ from bimanual_sim.mjcf import Scene
 from bimanual_sim.physics import World, mj_step1, mj_step2, view
 from bimanual_sim.planning.controller import set_targets
 from bimanual_sim.planning.cost import strain_cost, tracking_cost
-from bimanual_sim.planning.errors import HINGE, POSITION, ROTATION, mean_limits
+from bimanual_sim.planning.errors import HINGE, NEVER_LOST, POSITION, ROTATION, mean_limits
 from bimanual_sim.planning.forces import grip_torques
 from bimanual_sim.planning.gains import Gains
 from bimanual_sim.planning.grip import Grip, new_grip
@@ -36,6 +36,15 @@ class Batch(NamedTuple):
     """(P,) mean over the steps. Infinite for a rollout that was lost, which stops there."""
     errors: Floats
     """(P, E) as `errors` lays them out."""
+
+
+class Plan(NamedTuple):
+    """Controls for as much of a task as a planner could track, and what the controller needs to go on from there."""
+
+    ctrl: Floats
+    state: Floats
+    residual: Floats
+    gains: Gains
 
 
 @kernel
@@ -86,7 +95,7 @@ def _advance(
             if steering is not None:
                 cost, broken = look_around(world, layout, fields, steering, grip.torque)
                 total += np.inf if broken and strict else cost
-            if not (
+            if strict and not (
                 errors[POSITION] <= limits[POSITION]
                 and errors[ROTATION] <= limits[ROTATION]
                 and errors[HINGE] <= limits[HINGE]
@@ -187,3 +196,11 @@ class Rollouts:
             other.result()
         self.steps_taken += ctrl.shape[0] * ctrl.shape[1]
         return batch
+
+    def completed(self, plan: Plan) -> Floats:
+        """Controls for the whole task. Past a plan's end the controller goes on, so that the loss shows."""
+        planned, state, residual, gains = plan
+        if len(planned) == self.steps:
+            return planned
+        knots = np.array([[residual, np.zeros_like(residual)]])
+        return np.vstack([planned, self.run(state[None], knots, len(planned), self.steps, gains, NEVER_LOST).ctrl[0]])

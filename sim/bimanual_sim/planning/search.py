@@ -9,10 +9,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bimanual_core.arrays import Floats
 from bimanual_sim.planning.errors import LOST
 from bimanual_sim.planning.population import STAGE_STEPS, Breeding, Node, first_node, next_stage
-from bimanual_sim.planning.rollouts import Rollouts
+from bimanual_sim.planning.rollouts import Plan, Rollouts
 from bimanual_sim.planning.timing import Timing
 
 VARIED_GAINS = (
@@ -56,30 +55,16 @@ ATTEMPTS = (Search(), Search(Breeding(slipped_cost=8.0), steps_per_second=(300_0
 fingertips that have slid by centimetres as trouble, which saves clips where a grasp slowly works loose."""
 
 
-def search(rollouts: Rollouts, attempts: Sequence[Search], seed: int, progress: Callable[[float], None]) -> Floats:
-    """Controls for the whole task, or for as much of it as any attempt could track."""
-    rng, longest = np.random.default_rng(seed), first_node(rollouts).ctrl
+def search(rollouts: Rollouts, attempts: Sequence[Search], seed: int, progress: Callable[[float], None]) -> Plan:
+    """For the whole task, or for as much of it as any attempt could track."""
+    rng, furthest = np.random.default_rng(seed), first_node(rollouts)
     for settings in attempts:
-        longest = max(longest, _attempt(_Search(rollouts, settings, rng, progress)), key=len)
-        if len(longest) == rollouts.steps:
+        run = _Search(rollouts, settings, rng, progress)
+        furthest = max(furthest, run.attempt(), key=lambda node: node.stage)
+        if furthest.stage == run.stages:
             break
-    return longest
-
-
-def _attempt(run: "_Search") -> Floats:
-    settings = run.settings
-    best = start = first_node(run.rollouts)
-    fresh_starts = 0
-    while (reached := run.extend(start)).stage < run.stages:
-        fresh_starts = 1 if reached.stage > best.stage + SAME_PLACE else fresh_starts + 1
-        best = max(best, reached, key=lambda node: node.merit)
-        if fresh_starts > settings.fresh_starts or run.out_of_steps():
-            reached = best
-            break
-        # Retries cannot mend a line whose flaw lies before them, and its merit would outrank every rival's start.
-        line = best.line()
-        start = line[max(_last_sound(line) - fresh_starts * settings.fresh_start_stages, 0)]
-    return np.vstack([node.ctrl for node in reached.line()])
+    planned = np.vstack([node.ctrl for node in furthest.line()])
+    return Plan(planned, furthest.state, furthest.residual.ravel(), attempts[0].breeding.gains)
 
 
 def _last_sound(line: list[Node]) -> int:
@@ -98,6 +83,20 @@ class _Search:
 
     def out_of_steps(self) -> bool:
         return self.rollouts.steps_taken > self.last_step
+
+    def attempt(self) -> Node:
+        """The end of a whole line, or else the best node that was reached."""
+        best = start = first_node(self.rollouts)
+        fresh_starts = 0
+        while (reached := self.extend(start)).stage < self.stages:
+            fresh_starts = 1 if reached.stage > best.stage + SAME_PLACE else fresh_starts + 1
+            best = max(best, reached, key=lambda node: node.merit)
+            if fresh_starts > self.settings.fresh_starts or self.out_of_steps():
+                return best
+            # Retries cannot mend a line whose flaw lies before them, and its merit would outrank every rival's start.
+            line = best.line()
+            start = line[max(_last_sound(line) - fresh_starts * self.settings.fresh_start_stages, 0)]
+        return reached
 
     def extend(self, start: Node) -> Node:
         """The end of a whole line through `start` or one of its ancestors, or else the best node that was reached."""
