@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
-from bimanual_core.arrays import Floats
+from bimanual_core.arrays import Floats, Ints
 from bimanual_core.compiled import kernel
 from bimanual_core.demonstration import FINGERTIPS, SIDES
 from bimanual_core.distance_field import DistanceFields
@@ -57,7 +57,7 @@ class Goals(NamedTuple):
     qpos: Floats
     """(T, nq) with the fingers and objects in place."""
 
-    def at(self, frames: slice | np.ndarray) -> "Goals":
+    def at(self, frames: slice | Ints) -> "Goals":
         return Goals(*(np.array(values[frames]) for values in self))
 
 

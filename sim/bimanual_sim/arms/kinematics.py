@@ -88,8 +88,8 @@ def scene_rig(model: mujoco.MjModel, cell: Cell, sides: Collection[str]) -> Rig:
         lag_s=arms.kv[joints] / arms.kp[joints],
         home=arms.home[joints],
     )
-    poses = np.tile(model.qpos0, (300, 1))
-    poses[:, dof] = np.random.default_rng(0).uniform(*rig.joint_range.T, (len(poses), len(dof)))
+    poses, (low, high) = np.tile(model.qpos0, (300, 1)), rig.joint_range.T
+    poses[:, dof] = np.random.default_rng(0).uniform(low, high, (len(poses), len(dof)))
     return rig._replace(best_dexterity=np.log(dexterities(model, rig, poses).max(0)))
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 
-import mujoco
 import numpy as np
 
 from bimanual_core.arrays import Bools, Floats
@@ -24,7 +23,7 @@ def hand_force_limits(cell: Cell, sides: Collection[str]) -> Floats:
     """The most that each hand may push with in all."""
     last_joints = [cell.arms.joint_names[cell.arms.chain(side)[-1]] for side in sides]
     devices = [next(device for device in cell.devices if joint in device.joint_names) for joint in last_joints]
-    return GUARD_SHARE * np.array([device.max_force_n or np.inf for device in devices])
+    return np.array([GUARD_SHARE * (device.max_force_n or np.inf) for device in devices])
 
 
 def unsafe_motion(replay: Replay, cell: Cell, reference: Reference, fields: DistanceFields) -> Iterator[Failure]:
@@ -70,7 +69,7 @@ def unsafe_commands(targets: Floats, cell: Cell, timestep: float) -> Iterator[Fa
 
 
 def _bumped_obstacles(replay: Replay, cell: Cell, reference: Reference) -> Iterator[Failure]:
-    model: mujoco.MjModel = replay.model
+    model = replay.model
     for number, box in enumerate(cell.obstacles):
         on_box = (replay.contact_geoms == model.geom(obstacle_name(number)).id).any(1)
         for part in reference.demonstration.objects:

@@ -219,4 +219,4 @@ def _follow(solver: Solver, goals: Goals, keys: Keys, angles: Floats, bound: flo
                     angles[key, a] = angles[key - way, a]
                 seconds = SLOWEST * abs(keys.times[key] - keys.times[key - way])
                 total += keys.weight[key] * _descend(solver, goals, key, angles[key], angles[key - way], seconds, 6)
-    return total
+    return float(total)

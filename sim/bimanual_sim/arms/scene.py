@@ -54,7 +54,7 @@ def cell_scene(cell: Cell, demo: Demonstration | None, sides: Collection[str] = 
     _add_capsules(cell, links)
     # An arm's controller carries its links and the palm. Fingers carry themselves.
     for body in draft.world.iter("body"):
-        if body in links or body.get("name") in map(palm_name, SIDES):
+        if body in links or body.get("name") in [*map(palm_name, SIDES)]:
             body.set("gravcomp", "1")
     return draft.finish(np.array(pose), demo)
 

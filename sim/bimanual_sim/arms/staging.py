@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from bimanual_core.arrays import Floats
+from bimanual_core.arrays import Floats, Ints
 from bimanual_core.cell import Cell
 from bimanual_core.demonstration import Demonstration, Table
 from bimanual_core.distance_field import DistanceFields
@@ -84,10 +84,10 @@ def _table_in_clip(table: Table, world_from_clip: Floats) -> Table:
     return Table(height, np.array([x, y]), table.half_size, yaw, min(table.thickness, TOP_M))
 
 
-def _busy_frames(demo: Demonstration, skin: Floats) -> np.ndarray:
+def _busy_frames(demo: Demonstration, skin: Floats) -> Ints:
     """Those to keep. The last is repeated where that makes a whole number of knots."""
 
-    def astir(end: int) -> Floats:
+    def astir(end: int) -> Ints:
         shift = np.linalg.norm(demo.object_pos - demo.object_pos[end], axis=2)
         turn = 2 * np.linalg.norm(demo.object_quat - demo.object_quat[end], axis=2)
         return np.flatnonzero(((shift > MOVED_M) | (turn > TURNED_RAD)).any(1) | (skin < TOUCH_M).any(1))
@@ -98,7 +98,7 @@ def _busy_frames(demo: Demonstration, skin: Floats) -> np.ndarray:
     return np.arange(first, last + (first - last) % PATH_STRIDE + 1).clip(max=demo.frames - 1)
 
 
-def _cut(reference: Reference, frames: np.ndarray) -> Reference:
+def _cut(reference: Reference, frames: Ints) -> Reference:
     demo = reference.demonstration
     humans = {side: points[frames] for side, points in demo.hands.items()}
     demo = replace(demo, hands=humans, object_pos=demo.object_pos[frames], object_quat=demo.object_quat[frames])

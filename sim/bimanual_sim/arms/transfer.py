@@ -6,7 +6,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from bimanual_core.arrays import Floats
+from bimanual_core.arrays import Floats, Ints
 from bimanual_core.cell import Cell
 from bimanual_core.distance_field import DistanceFields
 from bimanual_core.execution import Execution, Failure, Staging
@@ -102,7 +102,7 @@ def _whole_cell(scene: Scene, cell: Cell, rows: Floats) -> Floats:
     return whole
 
 
-def _palm_poses(scene: Scene, palms: np.ndarray, poses: Floats) -> Floats:
+def _palm_poses(scene: Scene, palms: Ints, poses: Floats) -> Floats:
     data, wrist = mujoco.MjData(scene.model), np.empty((len(poses), len(palms), 7))
     for step, pose in enumerate(poses):
         data.qpos[:] = pose
