@@ -13,7 +13,7 @@ from bimanual_core.hands import load_hand
 from bimanual_core.reference import Reference
 from bimanual_core.table import infer_table
 from bimanual_sim.arms.transfer import transfer_to_cell
-from bimanual_sim.planning.presets import PLANNERS, Progress, uncorrected
+from bimanual_sim.planning.presets import PLANNERS, Progress, plan, uncorrected
 from bimanual_sim.planning.rollouts import Rollouts
 from bimanual_sim.retargeting import OBJECTIVES, retarget
 from bimanual_sim.scene import build_scene
@@ -62,7 +62,7 @@ def _transfer_floating(
 ) -> Execution:
     scene = build_scene(reference)
     with Rollouts(scene, reference, fields, threads) as rollouts:
-        unplanned, ctrl = uncorrected(rollouts), PLANNERS[planner](rollouts, seed, progress)
+        unplanned, ctrl = uncorrected(rollouts), plan(rollouts, planner, seed, progress)
     screening = screen(reference, verify(scene.xml, scene.qpos0, unplanned, reference)[0])
     return Execution(
         reference, scene.xml, scene.qpos0, ctrl, *verify(scene.xml, scene.qpos0, ctrl, reference), screening, {}

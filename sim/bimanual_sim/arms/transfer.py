@@ -15,7 +15,7 @@ from bimanual_sim.arms.limits import unsafe_commands, unsafe_motion
 from bimanual_sim.arms.scene import cell_scene, driven_joints
 from bimanual_sim.arms.staging import Staged, stage
 from bimanual_sim.mjcf import TIMESTEP_S, Scene
-from bimanual_sim.planning.presets import PLANNERS, Progress, uncorrected
+from bimanual_sim.planning.presets import Progress, plan, uncorrected
 from bimanual_sim.planning.rollouts import Rollouts
 from bimanual_sim.planning.steering import new_steering
 from bimanual_sim.planning.task import build_task, with_wrists
@@ -27,6 +27,8 @@ from bimanual_sim.verification import Replay, judge, play
 
 MOST_PLANS, CHOOSING_TRIALS, STURDY = 4, 8, 0.85
 """Plans differ widely in robustness, so a fragile one is planned again and the sturdiest is kept."""
+BUDGET, REPLANNING_BUDGET = 0.4, 0.1
+"""Of the floating hands' steps for each second of clip, as a step with arms costs more; and of that, to replan."""
 SPARE_STEPS = 80
 """No further plan is begun once this many times the task's own steps are spent."""
 
@@ -55,7 +57,8 @@ def transfer_to_cell(
         scene, unplanned = rollouts.scene, uncorrected(rollouts)
 
         def attempt(number: int) -> _Candidate:
-            ctrl = unplanned if staged.refusal else PLANNERS[planner](rollouts, seed + (number << 32), progress)
+            budget = BUDGET / staged.time_scale * (REPLANNING_BUDGET if number else 1)
+            ctrl = unplanned if staged.refusal else plan(rollouts, planner, seed + (number << 32), progress, budget)
             replay = play(scene.xml, scene.qpos0, ctrl, reference)
             targets = _whole_cell(scene, cell, np.vstack([scene.qpos0[: scene.model.nu], ctrl]))
             failure = staged.refusal or judge(replay, reference, unsafe_motion(replay, cell, reference, fields))
