@@ -10,8 +10,8 @@ import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import fields
 from typing import Any
 
@@ -77,6 +77,18 @@ def raise_threads(but: int | None = None) -> bool:
     except PermissionError:
         return False
     return True
+
+
+@contextmanager
+def raised() -> Iterator[None]:
+    """For such a node's messages to one that keeps time: sending holds a lock that all who send to it need."""
+    policy, priority = os.sched_getscheduler(0), os.sched_getparam(0)
+    with suppress(PermissionError):
+        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(PRIORITY))
+    try:
+        yield
+    finally:
+        os.sched_setscheduler(0, policy, priority)
 
 
 def best_effort(depth: int) -> QoSProfile:

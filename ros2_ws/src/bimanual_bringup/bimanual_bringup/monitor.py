@@ -78,7 +78,9 @@ def watch(node: Node, settings: Settings, quitting: threading.Event) -> None:
             live = {name: status for name, (heard, status) in latest.items() if now - heard < STALE_S}
             guards = [last for name in devices if isinstance(last := latest.get(name, (0, None))[1], GuardStatus)]
             if len(guards) == len(devices) and all(guard.measured for guard in guards):
-                states.publish(joint_state.pack(time.time_ns(), np.concatenate([guard.measured for guard in guards])))
+                measured = joint_state.pack(time.time_ns(), np.concatenate([guard.measured for guard in guards]))
+                with graph.raised():
+                    states.publish(measured)
             if pacer.passed(MARKERS_S):
                 progress.publish(Float32(data=task_s / markers.seconds))
                 poses = objects.take() or poses

@@ -39,7 +39,8 @@ def record(node: Node, settings: Settings, quitting: threading.Event) -> None:
                 pos = np.array([(p.position.x, p.position.y, p.position.z) for p in poses])
                 quat = np.array([(p.orientation.w, p.orientation.x, p.orientation.y, p.orientation.z) for p in poses])
                 recorder.see(stamp.sec + stamp.nanosec / 1e9 - recorder.epoch_s, pos, quat)
-            outbox.tell(recorder.status())
+            with graph.raised():
+                outbox.tell(recorder.status())
             for report in recorder.poll(now):
                 node.get_logger().info(report)
     for report in recorder.poll(now):
