@@ -11,6 +11,7 @@ from bimanual_core.errors import BimanualError, InputError
 if TYPE_CHECKING:
     from bimanual.calibrating import Calibration, calibrate
     from bimanual.diagnosis import Check, doctor
+    from bimanual.reconstructing import Reconstructed, export_frames, reconstruct
     from bimanual.results import Rejected, Result
     from bimanual.transferring import demo, transfer, transfer_many
     from bimanual.viewer import view
@@ -22,6 +23,7 @@ __all__ = [
     "Calibration",
     "Check",
     "InputError",
+    "Reconstructed",
     "Rejected",
     "Result",
     "add_arm",
@@ -29,6 +31,8 @@ __all__ = [
     "calibrate",
     "demo",
     "doctor",
+    "export_frames",
+    "reconstruct",
     "transfer",
     "transfer_many",
     "view",
@@ -37,6 +41,7 @@ __all__ = [
 _HOMES = {
     "bimanual.calibrating": ("Calibration", "calibrate"),
     "bimanual.diagnosis": ("Check", "doctor"),
+    "bimanual.reconstructing": ("Reconstructed", "export_frames", "reconstruct"),
     "bimanual.results": ("Rejected", "Result"),
     "bimanual.transferring": ("demo", "transfer", "transfer_many"),
     "bimanual.viewer": ("view",),

@@ -30,6 +30,8 @@ def parser() -> argparse.ArgumentParser:
 
     _calibrate_options(command("calibrate", "Calibrate cameras, the table and the arms' bases from a printed board."))
 
+    _reconstruct_options(command("reconstruct", "Turn calibrated views of a demonstration into a keypoint clip."))
+
     view = command("view", "Show a clip, a reference or a run in 3D in the browser.")
     view.add_argument("path", type=Path, metavar="PATH", help="a clip folder, a reference.npz or a run folder")
     view.add_argument("--port", type=int, help="on 127.0.0.1; the next free one is used if it is taken (default: 8080)")
@@ -67,6 +69,25 @@ def _calibrate_options(command: argparse.ArgumentParser) -> None:
         command.add_argument(f"--{side}", metavar="FOLDER", help=f"the board in the {side} hand, with joints.csv")
     command.add_argument("--export", action="append", metavar="PATH", help="also write TOML or a camera_info folder")
     command.add_argument("--quiet", action="store_true", help="show no progress")
+
+
+def _reconstruct_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("source", type=Path, metavar="INPUT", help="a take, or a folder with a rig file and one video for each camera")
+    _output(command, "DIR", "the clip folder to write", required=True)
+    box = "a box around an object in the first frame of the first or the named camera; once for each object"
+    add("--object", dest="objects", action="append", metavar="[CAMERA:]X0,Y0,X1,Y1", help=box)
+    scan = "a scan in metres, or a hinged one's meta.json, in the order of the boxes (default: built from the views)"
+    add("--mesh", dest="meshes", action="append", type=Path, metavar="FILE", help=scan)
+    add("--rig", type=Path, metavar="FILE", help="a calibration, in place of the input's own")
+    add("--segmenter", metavar="S", help="sam2 (default; needs the masks extra) or grabcut")
+    add("--preset", metavar="P", help="default or donic")
+    add("--flat-hands", type=Path, metavar="TAKE", help="the same person's flat hands, to measure them from")
+    add("--mano", type=Path, metavar="FOLDER", help="your MANO files, in place of the open hand model")
+    add("--models", type=Path, metavar="FOLDER", help="a folder from --frames-only, with other models' results")
+    add("--frames-only", action="store_true", help="only write the frames that other models read")
+    add("--no-video", dest="video", action="store_false", help="do not draw overlay.mp4")
+    add("--quiet", action="store_true", help="show no progress")
 
 
 def _transfer_options(command: argparse.ArgumentParser) -> None:

@@ -103,10 +103,23 @@ def _add_arm(show: Show, map_file: Path, output: Path) -> int:
     return SUCCESS
 
 
+def _reconstruct(show: Show, source: Path, output: Path, frames_only: bool = False, **options: Any) -> int:
+    if frames_only:
+        bimanual.export_frames(source, output, rig=options.get("rig"), quiet=options.get("quiet", False))
+        show({"frames": str(output)}, f"Wrote {output}. Run the other models on it, then give it with --models.")
+        return SUCCESS
+    result = bimanual.reconstruct(source, output, **options)
+    for note in result.notes:
+        _complain(note)
+    show(result.record(), result.summary())
+    return FAILED if result.problem else SUCCESS
+
+
 _COMMANDS: dict[str, Callable[..., int]] = {
     "demo": lambda show, **options: _results(show, [bimanual.demo(**options)]),
     "transfer": lambda show, **options: _results(show, bimanual.transfer_many(**options)),
     "calibrate": _calibrate,
+    "reconstruct": _reconstruct,
     "view": _view,
     "doctor": _doctor,
     "add-hand": _add_hand,

@@ -16,6 +16,7 @@ from bimanual_core.recording import Recording
 from bimanual_reconstruction.exchange import Models
 from bimanual_reconstruction.objects.body import Body, Pose, lighter, load_scan
 from bimanual_reconstruction.objects.registration import LEAST_OVERLAP, register
+from bimanual_reconstruction.objects.rivals import Rivals
 from bimanual_reconstruction.objects.track import Track
 from bimanual_reconstruction.objects.tracker import Tracker
 from bimanual_reconstruction.objects.voting import VotingTracker
@@ -54,19 +55,29 @@ class Follower:
     def _first(self) -> list[View]:
         return resized(self.masked, self.scale)
 
-    def register(self, body: Body) -> Pose:
-        pose, overlap = register(body, self._first, hand_capsules(self.hands[self.start]))
+    def register(self, body: Body) -> list[Pose]:
+        poses, overlap = register(body, self._first, hand_capsules(self.hands[self.start]))
         if overlap < LEAST_OVERLAP:
             cause = f"its mesh is not what the cameras see there: at best their outlines overlap by {overlap:.0%}"
             raise InputError(self.subject.label, cause, "Check that the mesh is this object's, and in metres")
-        return pose
+        return poses
+
+    def follow(self, body: Body, poses: list[Pose], *, voting: bool) -> Track:
+        """The track from whichever first pose the take bears out."""
+        rivals = Rivals(poses)
+        track = self.track(body, poses[0], "tracking", voting=voting, watch=rivals.judge)
+        return track if rivals.best is poses[0] else self.track(body, rivals.best, "tracking", voting=voting)
 
     def build(self) -> tuple[Floats, Ints, Pose]:
         """A mesh carved from the views, and its first pose."""
         assert self.recording.rig
         floor, capsules = 0.0 if self.recording.rig.on_table else -np.inf, hand_capsules(self.hands[self.start])
-        sculptor = Sculptor(self.start, self._first, capsules, self.depth, floor)
+        sculptor = Sculptor(self.start, self._first, capsules, None, floor)
         pose = Pose(sculptor.world_from_object, np.zeros(0))
+        if rough := sculptor.mesh():
+            aimed = Tracker(Body([as_part(*rough)]), pose, self._first, capsules).aim.corrected(self._first)
+            sculptor = Sculptor(self.start, aimed, capsules, self.depth, floor)
+            pose = Pose(sculptor.world_from_object, np.zeros(0))
         if rough := sculptor.mesh():
             self.track(Body([as_part(*rough)]), pose, "carving", watch=sculptor.offer)
         if not (mesh := sculptor.mesh()):
@@ -96,8 +107,9 @@ class Follower:
         stage: str,
         *,
         voting: bool = False,
-        watch: Callable[[int, Tracker, float], None] | None = None,
+        watch: Callable[[int, Tracker, float], bool | None] | None = None,
     ) -> Track:
+        """`watch` is shown each row, the tracker and its quality, and ends the pass by returning True."""
         count, proposals = len(self.recording.times), self.models.poses(self.number) if self.models else None
         kind = VotingTracker if voting or proposals is not None else Tracker
         tracker = kind(body, pose, self._first, hand_capsules(self.hands[self.start]))
@@ -118,8 +130,8 @@ class Follower:
                 sighting.angles,
                 sighting.seen,
             )
-            if watch:
-                watch(row, tracker, sighting.quality)
+            if watch and watch(row, tracker, sighting.quality):
+                break
         return track
 
 

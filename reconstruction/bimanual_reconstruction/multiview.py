@@ -25,6 +25,7 @@ from bimanual_reconstruction.views import View, read_views
 
 @dataclass(frozen=True)
 class Preset:
+    hands: str
     voting: bool
     """Each view proposes a pose, instead of one fit to all."""
     refine: bool
@@ -34,7 +35,7 @@ class Preset:
     """Standard deviations for the smoother, in m and m/s²."""
 
 
-PRESETS = {"default": Preset(False, False, 0.0005, 1.0), "donic": Preset(True, True, 0.003, 1.0)}
+PRESETS = {"default": Preset("default", False, False, 0.0005, 1.0), "donic": Preset("paper", True, True, 0.002, 3.0)}
 _MASK_CODE = ("masks/*.py", "subjects.py", "views.py")
 _OBJECT_CODE = ("objects/*.py", "shape/*.py", "following.py", "raster.py", "exchange.py")
 
@@ -146,13 +147,13 @@ class Pipeline:
         def make_mesh() -> Arrays:
             if generated := self.models.mesh(follower.number) if self.models else None:
                 vertices, faces = follower.scale_generated(*generated)
-                pose = follower.register(Body([as_part(vertices, faces)]))
+                pose = follower.register(Body([as_part(vertices, faces)]))[0]
             else:
                 vertices, faces, pose = follower.build()
             return {"vertices": vertices, "faces": faces, "pose": pose.world_from_object}
 
         def follow() -> Arrays:
-            return vars(follower.track(body, pose or follower.register(body), "tracking", voting=self.preset.voting))
+            return vars(follower.follow(body, [pose] if pose else follower.register(body), voting=self.preset.voting))
 
         parts, pose = follower.subject.scan, None
         if parts is None:

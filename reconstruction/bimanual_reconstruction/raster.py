@@ -15,11 +15,12 @@ BONES = np.array([(0 if joint % 4 == 1 else joint - 1, joint) for joint in range
 FINGER_M, PALM_M, FOREARM_M, FOREARM_LENGTH_M = 0.011, 0.018, 0.035, 0.2
 
 
-def draw_mesh(camera: Camera, vertices: Floats, faces: Ints) -> tuple[Map, NDArray[np.int32]]:
-    """Each pixel's depth and face, or infinity and -1."""
+def draw_mesh(camera: Camera, vertices: Floats, faces: Ints) -> tuple[Map, NDArray[np.int32], Map]:
+    """Each pixel's depth and face, or infinity and -1; and the depth at which its ray leaves the mesh."""
     depth, drawn = np.full(camera.size[::-1], np.inf, np.float32), np.full(camera.size[::-1], -1, np.int32)
-    _triangles(_on_screen(camera, vertices), faces, depth, drawn)
-    return depth, drawn
+    far = np.zeros_like(depth)
+    _triangles(_on_screen(camera, vertices), faces, depth, drawn, far)
+    return depth, drawn, far
 
 
 def hand_capsules(keypoints: Floats) -> Floats:
@@ -64,7 +65,7 @@ def within(values: Map, x: float, y: float) -> bool:
 
 
 @kernel
-def _triangles(screen: Floats, faces: Ints, depth: Map, drawn: NDArray[np.int32]) -> None:
+def _triangles(screen: Floats, faces: Ints, depth: Map, drawn: NDArray[np.int32], far: Map) -> None:
     for f in range(len(faces)):
         a, b, c = screen[faces[f, 0]], screen[faces[f, 1]], screen[faces[f, 2]]
         area = (b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])
@@ -79,6 +80,7 @@ def _triangles(screen: Floats, faces: Ints, depth: Map, drawn: NDArray[np.int32]
                 v = ((b[0] - a[0]) * (y - a[1]) - (b[1] - a[1]) * (x - a[0])) * share
                 if u >= -1e-9 and v >= -1e-9 and u + v <= 1 + 1e-9:
                     z = 1 / ((1 - u - v) * near_a + u * near_b + v * near_c)
+                    far[y, x] = max(far[y, x], z)
                     if z < depth[y, x]:
                         depth[y, x], drawn[y, x] = z, f
 

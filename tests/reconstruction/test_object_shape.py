@@ -42,7 +42,7 @@ def test_stereo_finds_the_surface_behind_a_rough_guess(studio):
 
 
 def test_a_closed_mesh_is_carved_from_one_frame(studio):
-    sculptor = Sculptor(0, studio.views(pose_at(0), masks=True), NO_HANDS, Stereo(800), floor=0.0)
+    sculptor = Sculptor(0, studio.views(pose_at(0), masks=True), NO_HANDS, Stereo(1500), floor=0.0)
     built = trimesh.Trimesh(*sculptor.mesh()).apply_transform(sculptor.world_from_object)
     true = whole().apply_transform(pose_at(0))
     assert built.is_watertight

@@ -37,7 +37,7 @@ def images(studio, pose, angle=0.0):
 
 def test_drawn_depth_is_that_of_cast_rays(studio, body):
     for camera, shot in zip(studio.cameras, studio.shoot(pose_at(0.7)), strict=True):
-        depth, _ = draw_mesh(camera, body.vertices(Pose(pose_at(0.7), RIGID)), body.faces)
+        depth = draw_mesh(camera, body.vertices(Pose(pose_at(0.7), RIGID)), body.faces)[0]
         assert overlap(np.isfinite(depth), shot.mask) > 0.999
         both = np.isfinite(depth) & shot.mask
         assert np.percentile(np.abs(depth[both] - shot.depth[both]), 99.5) < 1e-5

@@ -14,6 +14,7 @@ from bimanual_reconstruction.views import Box, Map, Mask, window_around
 MODEL = "facebook/sam2.1-hiera-tiny"
 SIDE_PX = 512
 """Half the side that it was trained at, and five times as fast. On a crop, the object is large all the same."""
+WIDER = 0.15
 MEAN, SPREAD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 _INSTEAD = "or use --segmenter grabcut, which needs no model"
 
@@ -36,15 +37,18 @@ class Sam:
         size = image[window].shape[1::-1]
         pixels = (cv2.resize(image[window], (SIDE_PX, SIDE_PX), interpolation=cv2.INTER_CUBIC) / 255 - MEAN) / SPREAD
         prompt = (corners - (window[1].start, window[0].start)) * SIDE_PX / size
+        # A box that is too small cuts the object off, and a second one costs next to nothing.
+        wider = prompt + np.array([[-1], [1]]) * WIDER * np.ptp(prompt, axis=0).mean()
         with torch.inference_mode():
             answer = self._model(
                 pixel_values=torch.tensor(pixels).float().permute(2, 0, 1)[None],
-                input_boxes=torch.tensor(prompt).float().reshape(1, 1, 4),
+                input_boxes=torch.tensor(np.array([prompt, wider])).float().reshape(1, 2, 4),
                 multimask_output=True,
             )
-        masks = np.zeros((3, *image.shape[:2]), bool)
-        for mask, k in zip(masks, answer.iou_scores[0, 0].argsort(descending=True), strict=True):
-            mask[window] = cv2.resize(answer.pred_masks[0, 0, k].numpy(), size) > 0
+        logits = answer.pred_masks.flatten(0, 2)[answer.iou_scores.flatten().argsort(descending=True)].numpy()
+        masks = np.zeros((len(logits), *image.shape[:2]), bool)
+        for mask, each in zip(masks, logits, strict=True):
+            mask[window] = cv2.resize(each, size) > 0
         return list(masks)
 
     @cached_property

@@ -41,6 +41,7 @@ class Body:
         starts = np.cumsum([0, *map(len, self._vertices)])
         self.faces = np.vstack([faces + start for (_, faces), start in zip(meshes, starts, strict=False)])
         self.face_parts = np.repeat(np.arange(len(parts)), [len(faces) for _, faces in meshes])
+        self.part_radii = np.array([np.ptp(vertices, axis=0).max() / 2 for vertices in self._vertices])
         corners = np.vstack(self._vertices)
         self.center: Floats = (corners.min(0) + corners.max(0)) / 2
         self.radius = float(np.linalg.norm(corners - self.center, axis=1).max())

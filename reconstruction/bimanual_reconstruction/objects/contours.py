@@ -25,7 +25,8 @@ def match_outline(sight: Sight, likeness: Map, reach: int) -> tuple[Planes, int]
     at, camera = (pixels[:, 1], pixels[:, 0]), sight.crop.view.camera
     # The outermost pixels of a drawn shape have their centres, on average, this far inside its outline.
     rim = pixels + lines[:, 2:4] * np.abs(lines[:, 2:4]).max(1, keepdims=True) / 2
-    points = back_project(camera, rim, sight.depth[at])
+    # A ray that grazes a round surface touches it halfway between where the next ray in enters and leaves.
+    points = back_project(camera, rim, (sight.depth[at] + sight.far[at]) / 2)
     return on_lines(camera, sight.placements, points, sight.body.face_parts[sight.faces[at]], lines), tried
 
 

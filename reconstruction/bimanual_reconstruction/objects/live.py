@@ -52,13 +52,13 @@ class LiveTracker:
             raise RuntimeError("call start or start_at first")
         return self._tracker.update(self._views(images))
 
-    def _begin(self, views: list[View], pose: Pose, fit: float) -> Sighting:
+    def _begin(self, views: list[View], poses: list[Pose], fit: float) -> Sighting:
         if fit < LEAST_OVERLAP:
             cause = f"this shape is not what the cameras see there: at best their outlines overlap by {fit:.0%}"
             raise InputError(
                 self._scan, cause, "Check that the object is in view, and that the mesh is its own, in metres"
             )
-        self._tracker = Tracker(self._body, pose, views)
+        self._tracker = Tracker(self._body, poses[0], views)
         return self._tracker.update([replace(view, mask=None) for view in views])
 
     def _views(self, images: Sequence[Image | None]) -> list[View]:

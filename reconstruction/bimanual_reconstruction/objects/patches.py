@@ -17,12 +17,12 @@ from bimanual_reconstruction.objects.sight import Sight
 from bimanual_reconstruction.raster import bilinear, within
 from bimanual_reconstruction.views import Map, grown, pixel_size
 
-RADIUS = 4
+RADIUS = 3
 PIXELS = (2 * RADIUS + 1) ** 2
 CELLS = 70
 CAPACITY = 6000
 WIDEST_TURN_COS = math.cos(math.radians(25))
-LEAST_CORRELATION, LEAST_TEXTURE, NOISE = 0.8, 2.5, 2.0
+LEAST_CORRELATION, LEAST_TEXTURE, NOISE = 0.8, 1.5, 2.0
 """The last two are in grey levels."""
 BEST_PX = 0.4
 STRIKES = 3

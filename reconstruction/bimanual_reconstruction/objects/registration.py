@@ -6,6 +6,7 @@ planes best is linear, so thousands of orientations can be ranked at once. The b
 
 from itertools import product
 
+import igl
 import numpy as np
 from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
@@ -18,7 +19,8 @@ from bimanual_reconstruction.views import View, overlap, pixels_of
 
 ORIENTATIONS, TANGENTS, DIRECTIONS = 4000, 12, 300
 HINGE_STEP_RAD, MOST_SETTINGS = 0.35, 20
-STARTS, FINALISTS = 40, 8
+STARTS, FINALISTS, RIVALS = 40, 8, 4
+AS_WELL, SAME_M = 0.008, 0.0007
 DISTINCT_RAD = 0.4
 LEAST_OVERLAP = 0.7
 """Below this, the mesh is of another object or at another scale."""
@@ -28,23 +30,43 @@ CLOSED_BONUS = 0.002
 
 def register(
     body: Body, views: list[View], capsules: Floats = NO_HANDS, near: Pose | None = None
-) -> tuple[Pose, float]:
-    """The pose that fits the views' masks best, and its mean intersection over union with them.
+) -> tuple[list[Pose], float]:
+    """The pose that fits the masks best, then others that fit about as well; and its mean intersection over union.
 
     With `near`, only that orientation is tried as a start.
     """
     views = [view for view in views if view.mask is not None and view.mask.any()]
     if len(views) < 2:
-        return Pose(np.eye(4), np.zeros(len(body.hinged))), 0.0
+        return [], 0.0
     turns = near.world_from_object[None, :3, :3] if near else Rotation.random(ORIENTATIONS, rng=0).as_matrix()
     poses = _starts(body, turns, *_tangent_planes(views))
     crops = crops_around(views, np.vstack([body.vertices(pose)[::7] for pose in poses]), 24, capsules)
     masks = [np.asarray(crop.view.mask, np.float32) for crop in crops]
-    for reaches, kept in (((16, 8), FINALISTS), ((8, 6, 4, 3, 3, 3), 1)):
-        poses = [fit_views(body, pose, crops, masks, reaches)[0] for pose in poses]
-        scores = [_overlap(body, pose, crops) - CLOSED_BONUS * np.abs(pose.angles).sum() for pose in poses]
-        poses = [poses[k] for k in np.argsort(scores)[::-1][:kept]]
-    return poses[0], _overlap(body, poses[0], crops)
+    for reaches, kept, slack in (((16, 8), FINALISTS, 1.0), ((8, 6, 4, 3, 3, 3), RIVALS, AS_WELL)):
+        fitted = [fit_views(body, pose, crops, masks, reaches)[0] for pose in poses]
+        scores = np.array([_overlap(body, pose, crops) - CLOSED_BONUS * np.abs(pose.angles).sum() for pose in fitted])
+        poses = []
+        for k in np.argsort(-scores):
+            if (
+                len(poses) < kept
+                and scores[k] >= scores.max() - slack
+                and not any(_same(body, fitted[k], pose) for pose in poses)
+            ):
+                poses.append(fitted[k])
+    return poses, _overlap(body, poses[0], crops)
+
+
+def _same(body: Body, first: Pose, second: Pose) -> bool:
+    """Whether two poses are near each other, or put every part's surface in the same place."""
+    step = body.step_between(first, second)
+    if np.linalg.norm(np.delete(step, (3, 4, 5))) < DISTINCT_RAD / 2:
+        return True
+    if body.hinged:
+        return False
+    squares = igl.point_mesh_squared_distance(body.vertices(first)[::5] + step[3:6], body.vertices(second), body.faces)[
+        0
+    ]
+    return bool(squares.max() < SAME_M**2)
 
 
 def _overlap(body: Body, pose: Pose, crops: list[Crop]) -> float:

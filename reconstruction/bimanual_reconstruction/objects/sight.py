@@ -31,6 +31,7 @@ class Sight:
     placements: Floats
     depth: Map
     faces: NDArray[np.int32]
+    far: Map
 
     @cached_property
     def silhouette(self) -> Mask:

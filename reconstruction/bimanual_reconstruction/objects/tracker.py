@@ -2,25 +2,30 @@
 
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from bimanual_core.arrays import Floats
 from bimanual_reconstruction.masks.colours import Colours
+from bimanual_reconstruction.objects.aim import Aim
 from bimanual_reconstruction.objects.body import Body, Pose
 from bimanual_reconstruction.objects.consensus import mask_centre
 from bimanual_reconstruction.objects.contours import match_outline
 from bimanual_reconstruction.objects.flow import match_flow
 from bimanual_reconstruction.objects.patches import Patches
-from bimanual_reconstruction.objects.planes import NO_PLANES, fit, residuals
+from bimanual_reconstruction.objects.planes import NO_PLANES, Planes, fit, residuals
 from bimanual_reconstruction.objects.sight import NO_HANDS, Crop, Sight, crops_around, sights_of
 from bimanual_reconstruction.views import Map, View, largest_blob
 
 MARGIN_PX = 24
 ON_EDGE_PX = 2.0
 LEAST_QUALITY, LEAST_LINES = 0.4, 20
+FALSE_LEVER = 0.15
+SURELY = 0.85
+FIRST_AIM_RATE, AIM_RATE = 0.7, 0.05
 MOMENTUM = 0.8
-SEARCH_EVERY = 3
-"""While the object is lost, one frame in this many is searched for it."""
+SEARCH_EVERY = 8
+"""While the object is lost, the second frame and then one in this many are searched for it."""
 SEARCH_TURN_RAD = 0.6
 
 
@@ -56,14 +61,23 @@ class Tracker:
             self.colours.learn(
                 view, sight.crop.window, outline, sight.visible if mask is None else sight.visible & mask
             )
-        self.sights, self.likenesses = sights, self._likenesses([sight.crop for sight in sights])
-        self._before = {view.index: view for view in views}
+        self.aim = Aim()
+        for _ in range(3):
+            crops = crops_around(self.aim.corrected(views), body.vertices(pose), MARGIN_PX, capsules)
+            self.sights, self.likenesses = sights_of(body, pose, crops), self._likenesses(crops)
+            for sight, likeness in zip(self.sights, self.likenesses, strict=True):
+                self.aim.learn(sight, likeness, FIRST_AIM_RATE)
+            pose = fit_views(body, pose, crops, self.likenesses, (4,))[0]
+        self.pose = pose
+        self._before: dict[int, View] = {}
 
     def update(self, views: list[View], capsules: Floats = NO_HANDS) -> Sighting:
         """`capsules` cover the hands (raster.hand_capsules). Without them, fingers are left to the robust fit."""
+        views = self.aim.corrected(views)
         pose, quality, sights, likenesses = self._locate(views, capsules)
         if quality >= LEAST_QUALITY:
             for sight, likeness in zip(sights, likenesses, strict=True):
+                self.aim.learn(sight, likeness, AIM_RATE)
                 self.patches.learn(sight, likeness)
                 self.colours.learn(sight.crop.view, sight.crop.window, sight.silhouette, sight.visible)
         steady = quality >= LEAST_QUALITY and not self._lost
@@ -76,7 +90,7 @@ class Tracker:
     def _locate(self, views: list[View], capsules: Floats) -> tuple[Pose, float, list[Sight], list[Map]]:
         guess = self._follow(views)
         best = self._settle(guess, views, capsules, (8, 4))
-        if best[1] < LEAST_QUALITY and self._lost % SEARCH_EVERY == 0:
+        if best[1] < LEAST_QUALITY and self._lost % SEARCH_EVERY == 1:
             found = self._settle(self._search(views, capsules), views, capsules, (8, 4))
             best = found if found[1] > max(best[1] + 0.1, LEAST_QUALITY) else best
         return best
@@ -87,7 +101,7 @@ class Tracker:
         planes = [
             match_flow(sight, self._before[index], now[index], placements)
             for sight in self.sights
-            if (index := sight.crop.view.index) in now
+            if (index := sight.crop.view.index) in now and index in self._before
         ]
         return fit(
             self.body, expected, np.vstack([NO_PLANES, *planes]), (30, 12, 6, 3, 2), expected, stiffness(self.body)
@@ -98,6 +112,11 @@ class Tracker:
     ) -> tuple[Pose, float, list[Sight], list[Map]]:
         crops = crops_around(views, self.body.vertices(guess), MARGIN_PX, capsules)
         likenesses = self._likenesses(crops)
+        # The capsules are larger than the fingers, and would hide all of a small object.
+        crops = [
+            replace(crop, hands=np.where(cv2.blur(likeness, (3, 3)) > SURELY, np.inf, crop.hands))
+            for crop, likeness in zip(crops, likenesses, strict=True)
+        ]
         pose, quality = fit_views(self.body, guess, crops, likenesses, reaches, self.patches)
         return pose, quality, sights_of(self.body, pose, crops), likenesses
 
@@ -119,9 +138,14 @@ class Tracker:
         return [self.colours.likeness(crop.view, crop.window) for crop in crops]
 
 
-def stiffness(body: Body) -> Floats:
-    """As if the guess were right to within 4° and 1 cm, against measurements that are right to a pixel."""
-    return np.concatenate([np.full(3, 200.0), np.full(3, 1e4), np.full(len(body.hinged), 400.0)])
+def stiffness(body: Body, edges: Planes = NO_PLANES) -> Floats:
+    """As if the guess were right to within 4° and 1 cm, against measurements that are right to a pixel.
+
+    Noise in an edge's direction gives it leverage even on a ball, so turns are held the more, the more edges there are.
+    """
+    strengths = np.bincount(edges[:, 3].astype(int), edges[:, 8] * np.square(edges[:, 4:7]).sum(1), len(body.parts))
+    false = strengths * (FALSE_LEVER * body.part_radii) ** 2
+    return np.concatenate([np.full(3, 200 + false.sum()), np.full(3, 1e4), 400 + 4 * false[body.hinged]])
 
 
 def fit_views(
@@ -132,12 +156,24 @@ def fit_views(
     reaches: tuple[int, ...],
     patches: Patches | None = None,
 ) -> tuple[Pose, float]:
-    """Fits the outline within each reach in turn, and the patches too in the last. Also gives the quality."""
+    """The pose from `fit_outlines`, and its quality."""
+    pose, edges, tried = fit_outlines(body, pose, crops, likenesses, reaches, patches)
+    return pose, int((np.abs(residuals(body.placements(pose), edges)) < ON_EDGE_PX).sum()) / tried
+
+
+def fit_outlines(
+    body: Body,
+    pose: Pose,
+    crops: list[Crop],
+    likenesses: list[Map],
+    reaches: tuple[int, ...],
+    patches: Patches | None = None,
+) -> tuple[Pose, Planes, int]:
+    """Fits within each reach in turn, and the patches too in the last. Also gives its edges and the lines it tried."""
     for left, reach in zip(range(len(reaches))[::-1], reaches, strict=True):
         sights = sights_of(body, pose, crops)
         outlines = [match_outline(sight, likeness, reach) for sight, likeness in zip(sights, likenesses, strict=True)]
         edges = np.vstack([NO_PLANES, *(planes for planes, _ in outlines)])
         planes = np.vstack([edges, *map(patches.match, sights)]) if patches and not left else edges
-        pose = fit(body, pose, planes, (reach, reach / 2, reach / 2), pose, stiffness(body))
-    on_edge = np.count_nonzero(np.abs(residuals(body.placements(pose), edges)) < ON_EDGE_PX)
-    return pose, float(on_edge / max(sum(tried for _, tried in outlines), LEAST_LINES))
+        pose = fit(body, pose, planes, (reach, reach / 2, reach / 2), pose, stiffness(body, edges))
+    return pose, edges, max(sum(tried for _, tried in outlines), LEAST_LINES)

@@ -21,8 +21,8 @@ HAND_PX = 4
 class Sculptor:
     """The mesh's frame has the world's axes, and its origin amid the object as it first stands."""
 
-    def __init__(self, row: int, views: list[View], capsules: Floats, depth: DepthSource, floor: float) -> None:
-        """`views` have masks, and `floor` is the table's height, or minus infinity."""
+    def __init__(self, row: int, views: list[View], capsules: Floats, depth: DepthSource | None, floor: float) -> None:
+        """`views` have masks, and `floor` is the table's height, or minus infinity. Without `depth`, only the hull."""
         masked = [(view.camera, view.mask) for view in views if view.mask is not None]
         middle = mask_centre(*zip(*masked, strict=True))
         reach = 1.6 * max(
@@ -37,10 +37,13 @@ class Sculptor:
             self._block = Block(low, high, floor - middle[2], cells)
             for camera, pixels in vacant:
                 self._block.cut(camera, self.world_from_object, pixels, trusted=True)
+            # A hand hides the object in some views, but its own volume is in hardly any mask.
+            for camera, mask in masked:
+                self._block.cut(camera, self.world_from_object, ~mask, trusted=False)
             if len(kept := self._block.points[self._block.distances() < self._block.spacing]):
                 low, high = kept.min(0), kept.max(0)
         self._poses = [self.world_from_object]
-        if hull := self._block.mesh():
+        if depth and (hull := self._block.mesh()):
             crops = crops_around(views, hull[0] + middle, MARGIN_PX, capsules)
             drawn = [draw_mesh(crop.view.camera, hull[0] + middle, hull[1])[0] for crop in crops]
             guesses = [np.where(each < crop.hands, each, np.inf) for each, crop in zip(drawn, crops, strict=True)]
@@ -57,6 +60,7 @@ class Sculptor:
             vacant = tracker.colours.vacant(crop.view, crop.window, likeness) & ~grown(np.isfinite(crop.hands), HAND_PX)
             # Specks are only colours that the object shares with what is behind it.
             self._block.cut(crop.view.camera, pose, ndimage.binary_opening(vacant, iterations=2), trusted=False)
+        assert self._depth
         guesses = [np.where(sight.visible, sight.depth, np.inf) for sight in tracker.sights]
         self._block.fuse(self._depth(row, [sight.crop.view for sight in tracker.sights], guesses), pose)
 

@@ -20,6 +20,8 @@ from bimanual_reconstruction.views import Map, Mask
 CELLS, FINEST_M = 400_000, 0.001
 BAND_M = 0.006
 FACES = 6000
+HIDDEN = 0.1
+"""Without this, one wrong depth would drill a tunnel that nothing contradicts."""
 WITNESSES = 3
 """Outlines that must agree on a cut, where one alone is not trusted."""
 
@@ -46,7 +48,7 @@ class Block:
         _cut(self.points, screen(camera, world_from_object), spread, self._sure[:, None] if trusted else self._cuts)
 
     def fuse(self, depths: list[Depth], world_from_object: Floats) -> None:
-        add_depths(self._depths, self.points, world_from_object, depths, self._band)
+        add_depths(self._depths, self.points, world_from_object, depths, self._band, HIDDEN)
 
     def distances(self) -> Floats:
         """(N,) at `points`."""

@@ -17,13 +17,15 @@ def screen(camera: Camera, world_from_points: Floats) -> Floats:
     return camera.matrix @ (camera.camera_from_world @ world_from_points)[:3]
 
 
-def add_depths(totals: Floats, points: Floats, world_from_points: Floats, depths: list[Depth], band: float) -> None:
+def add_depths(
+    totals: Floats, points: Floats, world_from_points: Floats, depths: list[Depth], band: float, hidden: float = 0.0
+) -> None:
     """Adds, to (N, 2), each point's distance before each surface (at most `band`) and the number of surfaces.
 
-    Points more than `band` behind a surface are hidden from it.
+    A surface that hides a point by more than `band` counts as only `hidden` of a vote that it is inside.
     """
     for depth in depths:
-        _add(points, screen(depth.camera, world_from_points), depth.metres, band, totals)
+        _add(points, screen(depth.camera, world_from_points), depth.metres, band, hidden, totals)
 
 
 def cloud(depth: Depth, most: int | None = None) -> Floats:
@@ -32,7 +34,7 @@ def cloud(depth: Depth, most: int | None = None) -> Floats:
 
 
 @kernel
-def _add(points: Floats, projection: Floats, metres: Map, band: float, totals: Floats) -> None:
+def _add(points: Floats, projection: Floats, metres: Map, band: float, hidden: float, totals: Floats) -> None:
     for i in range(len(points)):
         x, y, z = place(projection, vector(points[i], 0))
         if z > 0 and within(metres, x / z, y / z):
@@ -40,3 +42,6 @@ def _add(points: Floats, projection: Floats, metres: Map, band: float, totals: F
             if before > -band:
                 totals[i, 0] += min(before, band)
                 totals[i, 1] += 1
+            elif before < 0:
+                totals[i, 0] -= hidden * band
+                totals[i, 1] += hidden

@@ -22,7 +22,7 @@ SWEEPS, TRIES = 4, 6
 LEAST_CORRELATION, LEAST_TEXTURE = 0.7, 2.0
 BEFORE_M, BEHIND = 0.015, 0.6
 """The surface is sought from this far before the guess to this share of the thing's width behind it."""
-AGREE_PX = 3.0
+AGREE_PX, SMOOTH_PX, LEAST_ALIKE = 3.0, 3.5, 13
 
 
 class _Pair(NamedTuple):
@@ -71,7 +71,14 @@ class Stereo:
         state = np.dstack([start, -rays / np.linalg.norm(rays, axis=2, keepdims=True), np.full(start.shape, -1.0)])
         luck = np.random.default_rng(v).uniform(-1, 1, (4093, 4))
         _patch_match(pair, rays, start, BEHIND * width, luck, np.empty(SAMPLES), state)
-        return Depth(coarse, np.where(state[..., 4] > LEAST_CORRELATION, state[..., 0], np.nan).astype(np.float32))
+        metres = np.where(state[..., 4] > LEAST_CORRELATION, state[..., 0], np.nan).astype(np.float32)
+        return Depth(coarse, _without_specks(metres, SMOOTH_PX * pixel_size(coarse, middle)))
+
+
+def _without_specks(metres: Map, step: float) -> Map:
+    """Chance matches are alone, and a surface is not."""
+    around = np.lib.stride_tricks.sliding_window_view(np.pad(metres, 2, constant_values=np.nan), (5, 5))
+    return np.where((np.abs(around - metres[..., None, None]) < step).sum((2, 3)) >= LEAST_ALIKE, metres, np.nan)
 
 
 def _confirmed(depth: Depth, depths: list[Depth], focal: float) -> Depth:
