@@ -14,6 +14,8 @@ from bimanual_reconstruction.hands.role import Detection, Shot
 
 
 class KeypointFiles:
+    fingertip_reach = 1.0
+
     def __init__(self, folder: Path, cameras: Sequence[Camera]) -> None:
         self._found = [_read(folder / "hands" / f"{view}.npz", camera) for view, camera in enumerate(cameras)]
 

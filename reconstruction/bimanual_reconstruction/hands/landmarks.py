@@ -39,6 +39,9 @@ class _Network:
 
 
 class LandmarkDetector:
+    fingertip_reach = 1.35
+    """The network marks about the middle of the nail, not the finger's end."""
+
     def __init__(self) -> None:
         self._palms, self._landmarks = _Network(weights.PALMS), _Network(weights.LANDMARKS)
 

@@ -11,13 +11,15 @@ from scipy.spatial.transform import Rotation, Slerp
 from bimanual_core.arrays import Bools, Floats, Frozen
 from bimanual_core.cameras import Camera
 from bimanual_core.human.fitting import Sightings, along_rays, at_points, fit_pose, joined, rough_pose
-from bimanual_core.human.model import HumanHand
-from bimanual_core.human.shape import measured_scale, measured_skeleton, reshaped, scaled
+from bimanual_core.human.model import PALM, HumanHand, bone_lengths
+from bimanual_core.human.shape import measured_scale, measured_skeleton, reshaped, scaled, skeleton
 from bimanual_reconstruction.hands import filtering
 from bimanual_reconstruction.hands.rays import directions, misses
 
 RAY_M, OUTLIER_M, POINT_M = 0.006, 0.012, 0.01
-_SMOOTHED_M, _FITTED_M, _TYPICAL_MISS_M = 0.002, 0.004, 0.005
+_SMOOTHED_M, _FITTED_M, _TYPICAL_MISS_M = 0.002, 0.003, 0.008
+_SHORTEST = 0.8
+"""Hidden fingers are detected too short, so no bone is under this share of its usual length in a hand of that size."""
 
 
 @dataclass(frozen=True)
@@ -58,11 +60,15 @@ class HandTrack(Frozen):
         return self.hand.vertices(self.poses[row])
 
 
-def calibrated(hand: HumanHand, points: Floats, preset: Preset) -> HumanHand:
+def calibrated(hand: HumanHand, points: Floats, preset: Preset, fingertip_reach: float) -> HumanHand:
     """The model in the shape of triangulated keypoints (T, 21, 3), of which some frame is complete."""
-    if preset.proportions:
-        return reshaped(hand, measured_skeleton(hand, points))
-    return scaled(hand, measured_scale(hand, points))
+    if not preset.proportions:
+        return scaled(hand, measured_scale(hand, points))
+    measured = measured_skeleton(hand, points)
+    lengths, usual = bone_lengths(measured), bone_lengths(hand.rest_keypoints)
+    lengths[3::4] *= fingertip_reach
+    shortest = _SHORTEST * np.median(lengths / usual) * usual
+    return reshaped(hand, skeleton(hand, measured[PALM], np.maximum(lengths, shortest)))
 
 
 def fit_motion(

@@ -21,6 +21,9 @@ class Detection(NamedTuple):
 
 
 class Detector(Protocol):
+    fingertip_reach: float
+    """The length of a finger's last bone, over its length between this detector's keypoints."""
+
     def search(self, shot: Shot, known: list[Floats]) -> list[Detection]:
         """The hands in the picture. Those at the `known` pixels may be left out."""
 

@@ -11,6 +11,7 @@ from bimanual_core.errors import InputError
 from bimanual_core.human.model import HumanHand, open_hand
 from bimanual_core.recording import Recording
 from bimanual_reconstruction.hands.following import LiveHands, Trail
+from bimanual_reconstruction.hands.landmarks import LandmarkDetector
 from bimanual_reconstruction.hands.motion import PRESETS, HandTrack, Observations, calibrated, fit_motion, resampled
 from bimanual_reconstruction.hands.rays import triangulate_robustly
 from bimanual_reconstruction.hands.role import Detector
@@ -36,9 +37,10 @@ def track_hands(
     """
     if preset not in PRESETS:
         raise InputError(preset, "there is no such hand preset", f"Choose one of {', '.join(PRESETS)}")
-    rows = sampled_rows(recording, preset)
-    observations = observe(recording, rows, detector, progress)
-    return fit_tracks(recording, rows, observations, preset, models, participant or {})
+    _cameras(recording)  # Refused before any download.
+    rows, detector = _sampled_rows(recording, preset), detector or LandmarkDetector()
+    observations = _observe(recording, rows, detector, progress)
+    return _fit_tracks(recording, rows, observations, preset, models, participant or {}, detector.fingertip_reach)
 
 
 def calibrate_hands(recording: Recording, models: Callable[[str], HumanHand] = open_hand) -> dict[str, HumanHand]:
@@ -51,11 +53,11 @@ def calibrate_hands(recording: Recording, models: Callable[[str], HumanHand] = o
     return hands
 
 
-def sampled_rows(recording: Recording, preset: str) -> Ints:
+def _sampled_rows(recording: Recording, preset: str) -> Ints:
     return np.arange(0, len(recording.times), max(1, round(recording.fps / PRESETS[preset].fps)))
 
 
-def observe(recording: Recording, rows: Ints, detector: Detector | None, progress: Progress) -> dict[str, Observations]:
+def _observe(recording: Recording, rows: Ints, detector: Detector, progress: Progress) -> dict[str, Observations]:
     """Each side's image keypoints in those rows. A trail's side is decided from the whole of it."""
     cameras = _cameras(recording)
     live = LiveHands(cameras, detector)
@@ -77,13 +79,14 @@ def observe(recording: Recording, rows: Ints, detector: Detector | None, progres
     return sides
 
 
-def fit_tracks(
+def _fit_tracks(
     recording: Recording,
     rows: Ints,
     observations: Mapping[str, Observations],
     preset: str,
     models: Callable[[str], HumanHand],
     participant: Mapping[str, HumanHand],
+    fingertip_reach: float,
 ) -> dict[str, HandTrack]:
     cameras, times, tracks = _cameras(recording), recording.times, {}
     for side, seen in observations.items():
@@ -92,7 +95,7 @@ def fit_tracks(
         complete = np.isfinite(points).all((1, 2))
         if complete.sum() < MIN_SIGHTINGS:
             continue
-        hand = participant.get(side) or calibrated(models(side), points[complete], PRESETS[preset])
+        hand = participant.get(side) or calibrated(models(side), points[complete], PRESETS[preset], fingertip_reach)
         poses = fit_motion(hand, cameras, times[rows], seen, points, PRESETS[preset])
         fitted = np.isfinite(poses).all(1)
         poses = resampled(times[rows][fitted], poses[fitted], times)
