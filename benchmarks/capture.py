@@ -109,8 +109,9 @@ def kill(folder, options):
             killed_ns = now_ns()
             process.kill()
         recording = open_recording(path)
-        (last,) = recording.compressed(0, np.flatnonzero(recording.present.all(1))[-1:])
-        lost_s.append(round((killed_ns - struct.unpack_from(">Q", last, 8)[0] * PERIOD_NS) / 1e9, 2))
+        whole = recording.compressed(0, np.flatnonzero(recording.present.all(1))[-1:])
+        ages = ((killed_ns - struct.unpack_from(">Q", last, 8)[0] * PERIOD_NS) / 1e9 for last in whole)
+        lost_s.append(round(next(ages, seconds), 2))
         path.unlink()
     return {"lost_s": lost_s, "note": recording.notes[0]}
 
@@ -131,7 +132,7 @@ def tracker(folder, options):
             stack.callback(stack.enter_context(subprocess.Popen(command, cwd=folder)).terminate)
         while not heard:
             rclpy.spin_once(node, timeout_sec=0.1)
-        for seconds in (20, options.seconds):
+        for seconds in (12, options.seconds):
             heard.clear()
             end = time.monotonic() + seconds
             while time.monotonic() < end:

@@ -53,6 +53,15 @@ def _camera(name: str, position: Floats) -> Camera:
     return Camera(name, SIZE, matrix, camera_from_world=frame(-axes @ position, axes))
 
 
+def _limbs(keypoints: Floats) -> Floats:
+    """The bones, with more to fill the palm and to make a forearm."""
+    wrist, knuckles = keypoints[0], keypoints[[2, 5, 9, 13, 17]]
+    across, back = 0.3 * (knuckles[4] - knuckles[1]), wrist - knuckles[2]
+    palm = [(wrist + share * across, knuckle) for share, knuckle in zip((-1, -1, 0, 0.5, 1), knuckles, strict=True)]
+    forearm = [(wrist + share * across, wrist + 1.3 * share * across + 1.5 * back) for share in (-1, 0, 1)]
+    return np.concatenate([keypoints[BONES], palm, forearm])
+
+
 class DrawnView:
     """Each frame is drawn once and kept."""
 
@@ -73,7 +82,7 @@ class DrawnView:
     def _draw(self, number: int) -> Image:
         demo, eye, image = self._demo, self._camera.position, self._table.copy()
         pose, box = frame(demo.object_pos[number, 0], from_quat(demo.object_quat[number, 0])), demo.objects[0]
-        bones = np.concatenate([hand[number, BONES] for hand in demo.hands.values()])
+        bones = np.concatenate([_limbs(hand[number]) for hand in demo.hands.values()])
         bones = bones[np.argsort(-np.linalg.norm(bones.mean(1) - eye, axis=1))]
         start, ends = ((points - pose[:3, 3]) @ pose[:3, :3] for points in (eye, bones.mean(1)))
         crossings = (np.array([box.vertices.min(0), box.vertices.max(0)])[:, None] - start) / (ends - start)
@@ -95,7 +104,7 @@ class DrawnView:
         widths = FOCAL_PX * _FINGER_M / np.linalg.norm(bones.mean(1) - self._camera.position, axis=1)
         for ends, width in zip(np.round(self._camera.project(bones) * 2**_SHIFT).astype(int), widths, strict=True):
             first, last = ends.tolist()
-            for share, shade in ((1.0, 0.82), (0.6, 1.0)):
+            for share, shade in ((1.0, 0.93), (0.6, 1.0)):
                 cv2.line(image, first, last, (_SKIN * shade).tolist(), round(width * share), cv2.LINE_AA, _SHIFT)
 
     def _stick_marker(self, image: Image, corners: Floats) -> None:
