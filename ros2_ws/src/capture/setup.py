@@ -1,7 +1,7 @@
 from setuptools import setup
 
 NAME = "capture"
-NODES = ("cameras", "tracker")
+NODES = ("cameras", "hands", "reconstruction", "tracker", "transfer")
 
 setup(
     name=NAME,

@@ -13,7 +13,7 @@ from rclpy.signals import SignalHandlerOptions
 from bimanual_core.errors import BimanualError
 
 TAKES, DEMONSTRATIONS, RUNS = "capture/takes", "reconstruction/demonstrations", "transfer/runs"
-MARKERS, PREVIEW = "capture/markers", "capture/preview"
+MARKERS, PREVIEW, HANDS = "capture/markers", "capture/preview", "hands/markers"
 FINISHED = QoSProfile(depth=1000, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 """For the paths of finished work: a node that starts late still gets them all."""
 

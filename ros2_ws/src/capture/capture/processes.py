@@ -1,6 +1,7 @@
 """What the launch files start, as plain data."""
 
 import json
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from bimanual_bringup.processes import Process
 from bimanual_core.errors import InputError
 from bimanual_core.recording.take_writer import world_frame
 from bimanual_deployment.capture.rig_file import load_setup
+from capture.reconstruction import subject_arguments
 
 PACKAGE = "capture"
 ARGUMENTS = {
@@ -17,6 +19,13 @@ ARGUMENTS = {
     "take": ("", "The next take's name. The date and time when empty."),
     "autostart": ("false", "Start a take as soon as every camera delivers."),
     "rviz": ("auto", "Show RViz. auto: where there is a display."),
+}
+CELL_ARGUMENTS = {
+    "rig": ARGUMENTS["rig"],
+    "robot": ("wuji", "A robot or a cell file, as for `bimanual transfer`."),
+    "segmenter": ("", "As for `bimanual reconstruct`, and its default when empty."),
+    "clips": ("clips", "The folder for Demonstrations."),
+    "runs": ("runs", "The folder for runs."),
 }
 
 
@@ -32,9 +41,26 @@ def capture_processes(
     for each in setup.objects:
         if each.tracked:
             started[f"{each.name}_tracker"] = _node("tracker", f"{each.name}_tracker", rig=rig, object=each.name)
+    if setup.rig and len(setup.live) >= 2:
+        started["hands"] = _node("hands", "hands", rig=rig)
     if _flag("rviz", text, auto=bool(environment.get("DISPLAY") or environment.get("WAYLAND_DISPLAY"))):
         started["rviz"] = Process("rviz2", "rviz2", ("-d", str(rviz_config), "-f", world_frame(setup.rig)))
     return started
+
+
+def cell_processes(given: Mapping[str, str]) -> dict[str, Process]:
+    """What a cell runs besides the cameras. Raises InputError for a rig or a robot that would be refused."""
+    from bimanual.options import Options  # It loads the planner.
+
+    text = {name: given.get(name, default) for name, (default, _) in CELL_ARGUMENTS.items()}
+    rig, robot = text["rig"] and _absolute(text["rig"]), os.path.expanduser(text["robot"])
+    subject_arguments(load_setup(rig))
+    Options(robot=robot)
+    clips, segmenter = _absolute(text["clips"]), text["segmenter"]
+    return {
+        "reconstruction": _node("reconstruction", "reconstruction", rig=rig, clips=clips, segmenter=segmenter),
+        "transfer": _node("transfer", "transfer", robot=robot, runs=_absolute(text["runs"])),
+    }
 
 
 def _node(executable: str, name: str, **parameters: str | bool) -> Process:

@@ -34,20 +34,20 @@ class Moment(NamedTuple):
 
 
 def moments(node: Node, setup: Setup, quitting: threading.Event) -> Iterator[Moment]:
-    """A caller that is slower than the cameras skips sets. The first has every camera, and fixes their sizes."""
+    """A caller that is slower than the cameras gets the newest of the fullest sets that are waiting."""
     if setup.rig is None or len(setup.live) < 2:
         raise InputError(setup.path, "live tracking needs two calibrated cameras", "See docs/capture.md")
     names, cameras = [setup.rig.names[camera] for camera in setup.live], None
     inboxes = [Inbox(node, CompressedImage, image_topic(name), BACKLOG) for name in names]
     synchroniser = Synchroniser(len(names), min(setup.rates[name] for name in names))
+    sizes = dict[int, tuple[int, int]]()
     while not quitting.wait(POLL_S):
         frames = [(Frame(*cdr.unpack_image(m)), k) for k, inbox in enumerate(inboxes) for m in iter(inbox.take, None)]
         sets: list[FrameSet] = [each for frame, k in sorted(frames) for each in synchroniser.add(k, frame)]
-        if not sets:
-            continue
-        stamp_ns, files = sets[-1]
-        if cameras is None and all(files):
-            sizes = [upright_size(BytesIO(file)) for file in files if file]
-            cameras = fit_rig(setup.path, setup.rig, names, sizes).cameras
-        if cameras:
+        if cameras is None:
+            sizes |= {k: upright_size(BytesIO(frame.image)) for frame, k in frames}
+            if len(sizes) == len(names):
+                cameras = fit_rig(setup.path, setup.rig, names, [sizes[k] for k in sorted(sizes)]).cameras
+        elif sets:
+            stamp_ns, files = max(reversed(sets), key=lambda each: sum(map(bool, each.images)))
             yield Moment(stamp_ns, cameras, files)
