@@ -27,7 +27,7 @@ class Subject:
 
 def parse_subject(prompt: str | Sequence[float], recording: Recording) -> Subject:
     """From "X0,Y0,X1,Y1", "CAMERA:X0,Y0,X1,Y1" or four numbers."""
-    text = prompt if isinstance(prompt, str) else ",".join(map(str, prompt))
+    text = prompt if isinstance(prompt, str) else ",".join(map(str, np.ravel(prompt)))
     label, (name, _, numbers) = f"--object {text}", text.rpartition(":")
     try:
         left, top, right, bottom = map(float, numbers.strip("[]() ").split(","))
