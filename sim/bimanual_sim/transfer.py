@@ -1,6 +1,7 @@
 """Demonstration to Execution: clean, retarget, screen, plan and verify."""
 
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 
 from bimanual_core.cell import Cell
@@ -38,6 +39,7 @@ def transfer(
     demo = clean(demonstration)
     if isinstance(robot, Cell):
         models, name = {side: robot.hands[side] for side in demo.hands}, robot.name
+        _check_cell(robot, demo)
         demo = replace(demo, objects=tuple(_weighed(part, robot) for part in demo.objects))
     else:
         models = {side: load_hand(robot, side) for side in demo.hands}
@@ -53,8 +55,24 @@ def transfer(
     return replace(execution, settings={"robot": name, "planner": planner, "retargeting": retargeting, "seed": seed})
 
 
+def _check_cell(cell: Cell, demo: Demonstration) -> None:
+    if len({len(cell.hands[side].joint_names) for side in demo.hands}) > 1:
+        raise InputError(cell.name, "its hands have different numbers of joints", "Use two hands of one model")
+    if min(len(cell.arms.chain(side)) for side in demo.hands) < 6:
+        raise InputError(cell.name, "an arm has under six joints, so it cannot follow a wrist", "Use a longer arm")
+    # A cell may list the objects of many clips, so only a name that is all but one of this clip's is a mistake.
+    unweighed = {part.name.casefold(): part.name for part in demo.objects if part.name not in cell.object_mass_kg}
+    for name in cell.object_mass_kg.keys() - {part.name for part in demo.objects}:
+        for near in get_close_matches(name.casefold(), unweighed, 1, 0.85):
+            cause = f"object_mass_kg has '{name}' but not this clip's '{unweighed[near]}'"
+            raise InputError(cell.name, cause, f"Correct the name, or give '{unweighed[near]}' its own mass")
+
+
 def _weighed(part: Part, cell: Cell) -> Part:
-    return replace(part, mass_kg=cell.object_mass_kg.get(part.name, part.mass_kg))
+    """A hinge's friction keeps its proportion to the part's weight, or a heavier lid would fall shut."""
+    mass = cell.object_mass_kg.get(part.name, part.mass_kg)
+    hinge = part.hinge and replace(part.hinge, friction_nm=part.hinge.friction_nm * (mass / part.mass_kg))
+    return replace(part, mass_kg=mass, hinge=hinge)
 
 
 def _transfer_floating(

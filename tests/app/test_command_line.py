@@ -14,8 +14,8 @@ from bimanual_core.clip_file import load_demonstration
 from bimanual_core.examples import EXAMPLES, generate
 from bimanual_core.hands import BUILT_IN, load_hand
 from bimanual_core.hands.description import DATA
-from bimanual_sim.retargeting import OBJECTIVES
 from bimanual_sim.planning.presets import PLANNERS
+from bimanual_sim.retargeting import OBJECTIVES
 
 DOCS = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
 
@@ -84,8 +84,7 @@ def test_a_bad_clip_exits_2_and_does_not_stop_the_others(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("transfer clip -o out --robot ur5e-wuji", "ur5e-wuji: this version moves floating hands only, not arms"),
-        ("transfer clip -o out --robot shadow", "shadow: there is no such hand or file. Use wuji, xhand"),
+        ("transfer clip -o out --robot shadow", "shadow: there is no such robot or file. Use wuji, xhand"),
         ("transfer clip -o out --planner best", "Choose one of default, plain, none"),
         ("transfer clip -o out --seed -1", "seed -1: it is out of range"),
         ("transfer clip -o out --threads 0", "threads 0: it is out of range"),

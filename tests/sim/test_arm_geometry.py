@@ -7,10 +7,10 @@ from bimanual_core.cells import load_cell
 from bimanual_core.cleanup import clean
 from bimanual_core.distance_field import distance_fields
 from bimanual_core.examples import generate
-from bimanual_sim.arms.clearance import OBJECT, Gauge, find_near, role_gaps
+from bimanual_sim.arms.clearance import ARM, OBJECT, Gauge, find_near, role_gaps
 from bimanual_sim.arms.goals import Goals, Solver, linearize
 from bimanual_sim.arms.kinematics import branch, dexterities, dexterity, new_sums, scene_rig
-from bimanual_sim.arms.scene import cell_scene, driven_joints
+from bimanual_sim.arms.scene import HAND_FORCE, OWN_FORCE, cell_scene, driven_joints
 from bimanual_sim.mjcf import palm_name
 
 SIDES = ("left", "right")
@@ -109,3 +109,23 @@ def test_simulated_servos_lag_by_the_cells_figures(posed):
     assert np.allclose(lags[arm], (cell.arms.kv / cell.arms.kp)[joints[arm]], atol=0.003)
     # A filter that is sampled at the end of each step seems half a step quicker.
     assert np.allclose((moving.ctrl[~arm] - moving.act) / speed, cell.hand_lag_s["left"] - 0.005, atol=0.001)
+
+
+def test_a_fist_in_the_air_feels_no_force_from_outside():
+    cell = load_cell("ur5e-xhand")
+    scene = cell_scene(cell, None, ["right"])
+    data = mujoco.MjData(scene.model)
+    data.qpos[:] = data.ctrl[:] = scene.qpos0
+    data.ctrl[6:] = cell.hands["right"].joint_range[:, 1]
+    mujoco.mj_step(scene.model, data, 100)
+    on_all, on_itself = (data.sensordata[first : first + 3] for first in (HAND_FORCE, OWN_FORCE))
+    assert np.linalg.norm(on_all) > 5
+    assert np.allclose(on_all, on_itself)
+
+
+def test_an_idle_hand_on_a_torso_keeps_an_arms_distance_from_the_table():
+    cell = load_cell("rby1-wuji")
+    scene = cell_scene(cell, None, ["right"])
+    gauge = Gauge(scene.model, cell, (), distance_fields(()))
+    roles = {(gauge.names(pair), row[5]) for pair, row in enumerate(gauge.pairs.rows)}
+    assert {role for names, role in roles if names == ("the left hand", "the table")} == {ARM}

@@ -74,11 +74,12 @@ def scene_pairs(model: mujoco.MjModel, cell: Cell, parts: tuple[Part, ...]) -> P
         (HANDS, CAPSULE, product(*hands)),
     ]
     for index, (side, hand) in enumerate(zip(SIDES, hands, strict=True)):
+        at_work = model.body_jntnum[model.geom_bodyid[hand]].any()  # an idle hand is a rigid part of its arm
         groups += [
             (ARM, CAPSULE, product(hand, arms[cell.arms.hand_pairs[side]])),
             (ARM, BOX, product(hand, boxes[1:])),
-            (HAND_TABLE + index, BOX, product(hand, boxes[:1])),
-            (HAND_OBJECT + index, OBJECT, product(hand, objects)),
+            (HAND_TABLE + index if at_work else ARM, BOX, product(hand, boxes[:1])),
+            (HAND_OBJECT + index if at_work else ARM, OBJECT, product(hand, objects)),
         ]
     bodies, object_bodies = model.geom_bodyid, [model.body(part.name).id for part in parts]
     rows = np.array(

@@ -85,9 +85,6 @@ def reference_goals(model: mujoco.MjModel, reference: Reference, skin: Floats) -
         gaps[:, HAND_TABLE + SIDES.index(side)] = np.interp(engaged[:, h], (0, 1), (ROOMY_FREE_HAND_M, -0.003))
         loose = np.interp(engaged[:, h], (0, 0.5), (ROOMY_FREE_HAND_M, 0))
         gaps[:, HAND_OBJECT + SIDES.index(side)] = np.where(engaged[:, h] < 0.5, loose, -np.inf)
-    for index, side in enumerate(SIDES):
-        if side not in reference.hands:
-            gaps[:, [HAND_TABLE + index, HAND_OBJECT + index]] = ROOMY_ARM_M
     wrist = np.stack([np.c_[hand.wrist_pos, hand.wrist_quat] for hand in reference.hands.values()], 1)
     return Goals(wrist, np.stack(grasp, 1), tolerance, engaged, gaps, qpos)
 

@@ -11,7 +11,7 @@ from bimanual_core.execution import Failure
 from bimanual_core.reference import Reference
 from bimanual_sim.arms.clearance import ARM, ARM_GAP_M, Gauge, role_gaps
 from bimanual_sim.arms.kinematics import LEAST_DEXTERITY, dexterities, scene_rig
-from bimanual_sim.arms.scene import HAND_FORCE, SENSORS_PER_HAND, TABLE_FORCE, driven_joints, obstacle_name
+from bimanual_sim.arms.scene import HAND_FORCE, OWN_FORCE, SENSORS_PER_HAND, TABLE_FORCE, driven_joints, obstacle_name
 from bimanual_sim.verification import Replay
 
 TABLE_FORCE_N = 20.0
@@ -37,12 +37,13 @@ def unsafe_motion(replay: Replay, cell: Cell, reference: Reference, fields: Dist
         yield Failure(step * dt, one, f"within {100 * ARM_GAP_M:.0f} cm of {other}" if of_arm else f"touched {other}")
     for step, hand in _first(dexterities(model, rig, qpos) < LEAST_DEXTERITY):
         yield Failure(step * dt, f"{sides[hand]} arm", "too near a singularity")
-    for first, limits, what in (
-        (TABLE_FORCE, TABLE_FORCE_N, "pressed the table"),
-        (HAND_FORCE, hand_force_limits(cell, sides), "pushed"),
+    columns = SENSORS_PER_HAND * np.arange(len(sides))[:, None] + np.arange(3)
+    on_table, on_all, on_itself = (replay.sensors[:, first + columns] for first in (TABLE_FORCE, HAND_FORCE, OWN_FORCE))
+    for vectors, limits, what in (
+        (on_table, TABLE_FORCE_N, "pressed the table"),
+        (on_all - on_itself, hand_force_limits(cell, sides), "pushed"),
     ):
-        columns = first + SENSORS_PER_HAND * np.arange(len(sides))[:, None] + np.arange(3)
-        force = np.linalg.norm(replay.sensors[:, columns], axis=2)
+        force = np.linalg.norm(vectors, axis=2)
         for step, hand in _first(force >= limits):
             yield Failure(step * dt, f"{sides[hand]} hand", f"{what} with {force[step, hand]:.0f} N")
     names, dof = np.array(cell.joint_names)[driven], rig.dof

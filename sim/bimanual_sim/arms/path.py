@@ -32,7 +32,7 @@ class Path(NamedTuple):
     """(T, H, 2) the shift and the turn that are left."""
 
 
-def fastest_path(solver: Solver, goals: Goals, fps: float, slow: Path) -> Path:
+def fastest_path(solver: Solver, goals: Goals, fps: float, slow: Path, least_scale: float) -> Path:
     """From a path at the first of TIME_SCALES, the quickest that is hardly worse."""
 
     def strays(fast: Path, patient: Path, tolerances: float) -> bool:
@@ -40,7 +40,7 @@ def fastest_path(solver: Solver, goals: Goals, fps: float, slow: Path) -> Path:
 
     best = slow
     for scale in TIME_SCALES[1:]:
-        if strays(path := fit_path(solver, goals, fps, best.angles, scale), slow, HASTE):
+        if scale < least_scale or strays(path := fit_path(solver, goals, fps, best.angles, scale), slow, HASTE):
             break
         best = path
     for scale in LAST_RESORTS if best is slow else ():

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from bimanual_core.arrays import Floats, Ints
 from bimanual_core.cell import Cell
 from bimanual_core.demonstration import SIDES, Demonstration
+from bimanual_core.hands.anatomy import open_pose
 from bimanual_sim.mjcf import (
     SURROUNDINGS_BIT,
     Draft,
@@ -23,8 +24,9 @@ from bimanual_sim.mjcf import (
 )
 
 ARM_COLOUR = (0.55, 0.62, 0.72, 1)
-# In `sensordata`, after the deepest overlap, each moving hand has the net force from the table and from everything.
-TABLE_FORCE, HAND_FORCE, SENSORS_PER_HAND = 1, 4, 6
+# In `sensordata`, after the deepest overlap, each moving hand has its net force on the table, on everything, and
+# on itself. MuJoCo counts one side of a contact between two fingers, so the last must be taken off the second.
+TABLE_FORCE, HAND_FORCE, OWN_FORCE, SENSORS_PER_HAND = 1, 4, 7, 9
 
 
 def cell_scene(cell: Cell, demo: Demonstration | None, sides: Collection[str] = SIDES) -> Scene:
@@ -82,9 +84,10 @@ def _add_hand(draft: Draft, cell: Cell, flange: Element, side: str, moving: bool
         net: dict[str, ArrayLike] = {"subtree1": palm_name(side), "data": "force", "reduce": "netforce"}
         add(draft.sensors, "contact", name=f"{side}/table_force", geom2="table", **net)
         add(draft.sensors, "contact", name=f"{side}/force", **net)
+        add(draft.sensors, "contact", name=f"{side}/own_force", subtree2=palm_name(side), **net)
     else:
-        for j, finger in enumerate(fingers):
-            _turn(finger, hand.origin_quat[j], hand.axis[j], np.clip(0.0, *hand.joint_range[j]))
+        for finger, quat, axis, angle in zip(fingers, hand.origin_quat, hand.axis, open_pose(hand), strict=True):
+            _turn(finger, quat, axis, angle)
 
 
 def _turn(body: Element, quat: Floats, axis: Floats, angle: float) -> None:

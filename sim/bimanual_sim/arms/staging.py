@@ -45,7 +45,9 @@ class Staged:
     """Why the arms cannot do this task."""
 
 
-def stage(reference: Reference, cell: Cell, fields: DistanceFields, objective: Objective, seed: int) -> Staged:
+def stage(
+    reference: Reference, cell: Cell, fields: DistanceFields, objective: Objective, seed: int, least_scale: float = 1.0
+) -> Staged:
     skin = skin_gaps(reference.demonstration, fields).min((2, 3))
     frames, knots = _busy_frames(reference.demonstration, skin), slice(None, None, PATH_STRIDE)
     cut = _opened(_cut(reference, frames))
@@ -65,7 +67,7 @@ def stage(reference: Reference, cell: Cell, fields: DistanceFields, objective: O
         kept, start = solver._replace(branches=branches), _unwound(rough[knots], rig, gauge, placed.qpos[0])
         options.append((fit_path(kept, placed, fps, start, TIME_SCALES[0]), frame, cut, placed, kept))
     slow, frame, cut, placed, solver = min(options, key=lambda option: option[0].cost)
-    path = fastest_path(solver, placed, fps, slow)
+    path = fastest_path(solver, placed, fps, slow, least_scale)
     times = np.arange(len(path.angles)) * path.time_scale / fps
     return Staged(
         reference=_placed(cut, cell, frame, path.time_scale),

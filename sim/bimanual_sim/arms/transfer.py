@@ -25,6 +25,7 @@ from bimanual_sim.scene import build_scene
 from bimanual_sim.screening import screen
 from bimanual_sim.verification import Replay, judge, play
 
+SLOWER = 1.4
 MOST_PLANS, CHOOSING_TRIALS, STURDY = 4, 8, 0.85
 """Plans differ widely in robustness, so a fragile one is planned again and the sturdiest is kept."""
 BUDGET, REPLANNING_BUDGET = 0.4, 0.1
@@ -50,8 +51,19 @@ def transfer_to_cell(
     threads: int,
     progress: Progress,
 ) -> Execution:
-    """The Execution has no settings yet."""
+    """A task that fails is staged once more, elsewhere and slower. The Execution has no settings yet."""
     staged = stage(reference, cell, fields, objective, seed)
+    first = _execute(staged, cell, fields, planner, seed, threads, progress)
+    if first.verified or planner != "default":
+        return first
+    staged = stage(reference, cell, fields, objective, seed + (1 << 32), SLOWER * staged.time_scale)
+    second = _execute(staged, cell, fields, planner, seed, threads, progress)
+    return second if second.verified else first
+
+
+def _execute(
+    staged: Staged, cell: Cell, fields: DistanceFields, planner: str, seed: int, threads: int, progress: Progress
+) -> Execution:
     reference = staged.reference
     with arm_rollouts(staged, cell, fields, threads) as rollouts:
         scene, unplanned = rollouts.scene, uncorrected(rollouts)

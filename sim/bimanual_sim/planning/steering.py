@@ -41,7 +41,7 @@ from bimanual_sim.arms.kinematics import (
     scene_rig,
 )
 from bimanual_sim.arms.limits import TABLE_FORCE_N, hand_force_limits
-from bimanual_sim.arms.scene import HAND_FORCE, SENSORS_PER_HAND, TABLE_FORCE, driven_joints
+from bimanual_sim.arms.scene import HAND_FORCE, OWN_FORCE, SENSORS_PER_HAND, TABLE_FORCE, driven_joints
 from bimanual_sim.mjcf import Scene
 from bimanual_sim.physics import World
 from bimanual_sim.planning.bodies import add_force
@@ -189,6 +189,7 @@ def feel(world: World, layout: Layout, steering: Steering, commands: Commands) -
     for hand in range(len(steering.max_force)):
         on_table = vector(world.sensordata, TABLE_FORCE + SENSORS_PER_HAND * hand)
         on_all = vector(world.sensordata, HAND_FORCE + SENSORS_PER_HAND * hand)
+        on_all = subtract(on_all, vector(world.sensordata, OWN_FORCE + SENSORS_PER_HAND * hand))
         pressing, pushing = max(norm(on_table) - FIRM_TABLE_N, 0.0), max(norm(on_all) - FIRM_N, 0.0)
         give = scale(vector(commands.give, 3 * hand), 1.0 - GIVE_BACK_RATE * dt)
         give = add_scaled(give, on_all, -GIVE_M_NS * dt * pushing / (pushing + FIRM_N))
