@@ -21,11 +21,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from bimanual_core.cameras import save_rig
 from bimanual_core.recording import open_recording
 from bimanual_core.video import encode_jpeg
 from bimanual_deployment.capture.frames import Frame, now_ns
 from bimanual_deployment.capture.rig_file import Setup
-from bimanual_deployment.capture.simulated import simulated_rig
+from bimanual_deployment.capture.simulated import MARKER_ID, MARKER_M, simulated_rig
 from bimanual_deployment.capture.station import Station
 
 SIZE, FPS, SENSOR_NOISE = (1920, 1232), 30, 3.0
@@ -116,23 +117,38 @@ def kill(folder, options):
     return {"lost_s": lost_s, "note": recording.notes[0]}
 
 
+def two_views(folder):
+    """A rig file that plays two views of the simulated rig, drawn beforehand as a camera's are."""
+    recording, box = simulated_rig()
+    for camera, name in enumerate(recording.names[:2]):
+        (folder / name).mkdir()
+        for row, image in enumerate(recording.compressed(camera)):
+            (folder / name / f"{row}.jpg").write_bytes(image)
+    save_rig(recording.rig, folder / "rig.json")
+    marker = {"side": MARKER_M, "pos": box.markers.corners[MARKER_ID].mean(0).tolist()}
+    content = {"playback": ".", "objects": {"box": {"markers": {MARKER_ID: marker}}}}
+    (folder / "cameras.yaml").write_text(json.dumps(content))
+    return folder / "cameras.yaml"
+
+
 def tracker(folder, options):
-    """From a frame's stamp to its pose's arrival in a third process, once the rig has been drawn."""
+    """From a frame's stamp to its pose's arrival in a third process."""
     import rclpy
     from geometry_msgs.msg import PoseStamped
 
     from bimanual_core.examples import generate
 
+    rig = f"rig:={two_views(folder)}"
     rclpy.init()
     node, heard = rclpy.create_node("benchmark"), []
     node.create_subscription(PoseStamped, "objects/box/pose", lambda pose: heard.append((now_ns(), pose)), 100)
     with ExitStack() as stack:
         for module, parameter in (("cameras", f"takes:={folder}"), ("tracker", "object:=box")):
-            command = [sys.executable, "-m", f"capture.{module}", "--ros-args", "-p", parameter]
+            command = [sys.executable, "-m", f"capture.{module}", "--ros-args", "-p", parameter, "-p", rig]
             stack.callback(stack.enter_context(subprocess.Popen(command, cwd=folder)).terminate)
         while not heard:
             rclpy.spin_once(node, timeout_sec=0.1)
-        for seconds in (12, options.seconds):
+        for seconds in (1, options.seconds):
             heard.clear()
             end = time.monotonic() + seconds
             while time.monotonic() < end:
