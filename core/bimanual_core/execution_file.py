@@ -78,6 +78,11 @@ def _load_staging(folder: Path, controls: Arrays, robustness: float) -> Staging:
             read_arrays(states, ["joint_angles"]), "joint_angles", len(controls["ctrl"]), len(cell.joint_names)
         )
     with parsing(folder / "controls.npz", "the controls of a robot with arms"):
+        if tuple(controls["joint_names"]) != cell.joint_names:
+            raise ValueError("joint_names are not those of cell.json")
+        sent = {column.tobytes() for column in controls["targets"][1:].T}
+        if not all(column.tobytes() in sent for column in controls["ctrl"].T):
+            raise ValueError("targets are not the ctrl that was verified")
         return Staging(
             cell=cell,
             world_from_clip=shaped(controls, "world_from_clip", 4, 4),

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from replay_bench import cell_named
+from scipy import signal
 from scipy.spatial.transform import Rotation
 from synthetic_run import synthetic_run
 
@@ -14,6 +15,7 @@ from bimanual_deployment.approach import NoPathError
 from bimanual_deployment.replay.objects import unreleased
 from bimanual_deployment.replay.programme import Programme
 from bimanual_deployment.replay.refusals import Refusal
+from bimanual_deployment.replay.track import Playhead
 
 CELL = cell_named("ur5e-xhand")
 WIRED = replace(CELL, devices=tuple(replace(device, address="never opened") for device in CELL.devices))
@@ -100,4 +102,29 @@ def test_the_operator_is_told_where_an_object_goes():
     turned = replace(demo, objects=(part,), object_quat=np.broadcast_to(quat, demo.object_quat.shape))
     run = replace(RUN, reference=replace(RUN.reference, demonstration=turned))
     instructions = Programme(run, "run", CELL, "sim").replay(CELL.home, CELL.home).instructions
-    assert "block: middle at x = 1.037 m, y = 0.050 m, with its y axis down and its x axis heading 30°" in instructions
+    assert "block: middle at x = 1.037 m, y = 0.050 m, 0.030 m above the table" in instructions
+    assert "with its y axis down and its x axis heading 30°" in instructions
+
+
+@pytest.mark.parametrize("rate", [0.25, 0.5])
+def test_a_slower_replay_keeps_lagging_arms_on_the_verified_path(rate):
+    run, lag, tick = synthetic_run(CELL, 2.0), 0.03, 0.0005
+    targets, clock = run.staging.targets, np.arange(201) * 0.01
+    verified = signal.lsim(([1], [lag, 1]), targets[:, 5] - targets[0, 5], clock)[1] + targets[0, 5]
+    angles = run.staging.angles.copy()
+    angles[:, 5] = verified[:-1]
+    run = replace(run, staging=replace(run.staging, angles=angles))
+    head = Playhead(Programme(run, "run", CELL, "sim").rehearsal(CELL.home, CELL.home).tracks[1], rate)
+    sent, angle, worst = np.empty(targets.shape[1]), targets[0, 5], 0.0
+    while not head.ended:
+        head.advance(tick, rate)
+        head.track.write(head.time, head.rate, sent, np.empty(4), head.pace)
+        angle += (sent[5] - angle) * tick / lag
+        worst = max(worst, abs(angle - np.interp(head.time, clock, verified)) * (head.time < 1.7))
+    assert worst < 0.05 * np.abs(targets[:, 5] - verified).max()
+    assert np.allclose(sent[:12], targets[-1, :12])
+
+
+def test_a_run_planned_for_another_mass_is_refused():
+    with pytest.raises(InputError, match=r"planned for 0\.100 kg of block, and the cell gives 3\.000"):
+        Programme(synthetic_run(CELL, 1.0), "run", replace(CELL, object_mass_kg={"block": 3.0}), "sim")

@@ -46,7 +46,7 @@ class WorkerLink(LatchingLink):
                 ],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env=None if python else {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+                env={**os.environ, "PYTHONPATH": "" if python else os.pathsep.join(sys.path)},
                 start_new_session=True,
             )
         except OSError as error:

@@ -128,7 +128,8 @@ class Guard:
         if self._broken:
             try:
                 self._link.close()
-                self._link, self._broken = self._connect(), False
+                # A hand may let go on connecting, and must not snap back to the grip that it was last sent.
+                self._link, self._broken, self._sent = self._connect(), False, ()
             except Exception as error:
                 self.trip(at + 1e-6, "lost link", f"it could not be opened again: {error}".rstrip("."))
 

@@ -132,7 +132,10 @@ class Conductor:
         stream, braking_s = NO_STREAM, 0.0
         if self._streaming:
             head = self._head
-            stream, braking_s = self._stream, head.track.write(head.time, head.rate, self._targets, self._blocked)
+            stream, braking_s = (
+                self._stream,
+                head.track.write(head.time, head.rate, self._targets, self._blocked, head.pace),
+            )
         _SIGNALS.pack_into(self._signals, 0, now, stream, braking_s, self.roster.addressee)
 
     def status(self) -> ReplayStatus:

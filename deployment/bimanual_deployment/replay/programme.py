@@ -14,7 +14,7 @@ from bimanual_core.setting_out import placement
 from bimanual_deployment.approach import NoPathError, plan_move, plan_retreat
 from bimanual_deployment.messages import Hardware
 from bimanual_deployment.replay.objects import unreleased
-from bimanual_deployment.replay.refusals import Refusal, check_cell, check_robustness, staging_of
+from bimanual_deployment.replay.refusals import Refusal, check_cell, check_masses, check_robustness, staging_of
 from bimanual_deployment.replay.track import (
     APPROACH,
     CONTACT_MARGIN_S,
@@ -28,7 +28,7 @@ from bimanual_deployment.replay.track import (
 
 REHEARSAL_SPEED = 0.25
 _PRESSING_RAD = 0.05
-_EASING_SPEED = 0.1
+_EASING_SPEED, _FADE_S = 0.1, 0.3
 _AT_HOME = "The robot is at home."
 _CLEAR = "Take every object off the table and out of the hands."
 
@@ -45,12 +45,13 @@ class Programme:
 
     def __post_init__(self) -> None:
         check_cell(staging_of(self.execution, self.source), self.cell, self.hardware, self.source)
+        check_masses(self.execution, self.cell, self.source)
 
     def replay(self, held: Floats, measured: Floats) -> Plan:
         staging, demo = staging_of(self.execution, self.source), self.execution.reference.demonstration
         check_robustness(staging, self.hardware, self.allow_fragile)
         states, blocked = self._verified()
-        tracks = [self._approach(demo, held, measured), self._track(TASK, staging.targets, blocked)]
+        tracks = [self._approach(demo, held, measured), self._task(staging.targets, blocked)]
         notes = ["Put the objects on the table, in the cell's frame:", *placement(demo)]
         if not (stays := unreleased(self.execution)):
             try:
@@ -63,7 +64,7 @@ class Programme:
     def rehearsal(self, held: Floats, measured: Floats) -> Plan:
         """Fingers take the shapes that they had round the objects: their targets would clench them on themselves."""
         states, blocked = self._verified()
-        tracks = [self._approach(None, held, measured), self._track(TASK, states, blocked, REHEARSAL_SPEED)]
+        tracks = [self._approach(None, held, measured), self._task(states, blocked, REHEARSAL_SPEED)]
         return Plan([*tracks, self._retreat(None, states[-1], states[-1])], True, _CLEAR, _AT_HOME)
 
     def homing(self, held: Floats, measured: Floats) -> Plan:
@@ -75,6 +76,14 @@ class Programme:
         states = self._in_range(np.vstack([staging.angles, staging.angles[-1]]))
         states[:, :arms] = staging.targets[:, :arms]
         return states, blocked_fingers(self.cell, staging.targets, states, self.execution.rollout.timestep)
+
+    def _task(self, rows: Floats, blocked: Bools, speed: float = 1.0) -> Track:
+        staging, timestep = staging_of(self.execution, self.source), self.execution.rollout.timestep
+        lead, arms = np.zeros_like(rows), len(self.cell.arms.joint_names)
+        lead[:-1, :arms] = staging.targets[:-1, :arms] - staging.angles[:, :arms]
+        # It fades out, so that the task ends on its last row at any speed.
+        left = np.minimum(np.arange(len(rows))[::-1] * timestep / _FADE_S, 1)
+        return Track(TASK, self.cell, rows, timestep, blocked, speed, lead * (left**2 * (3 - 2 * left))[:, None])
 
     def _approach(self, demo: Demonstration | None, held: Floats, measured: Floats) -> Track:
         shown, goal = self.execution.reference.demonstration, staging_of(self.execution, self.source).targets[0]

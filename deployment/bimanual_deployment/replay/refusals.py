@@ -34,9 +34,19 @@ def check_cell(staging: Staging, cell: Cell, hardware: Hardware, source: Path | 
         raise InputError(cell.name, f"there is no address for {', '.join(names)}", remedy)
 
 
+def check_masses(execution: Execution, cell: Cell, source: Path | str) -> None:
+    for part in execution.reference.demonstration.objects:
+        weighed = cell.object_mass_kg.get(part.name, part.mass_kg)
+        if abs(weighed - part.mass_kg) > 0.02 * weighed:
+            cause = (
+                f"this run was planned for {part.mass_kg:.3f} kg of {part.name}, and the cell gives {weighed:.3f} kg"
+            )
+            raise InputError(source, cause, "Transfer the clip again with --robot and this cell's file")
+
+
 def check_robustness(staging: Staging, hardware: Hardware, allow_fragile: bool) -> None:
     if hardware == "real" and not allow_fragile and not staging.robustness >= MIN_ROBUSTNESS:
         raise Refusal(
             f"This run's robustness is {staging.robustness:.2f}, under {MIN_ROBUSTNESS}. "
-            "Transfer the clip again with --robust, or launch with allow_fragile:=true"
+            "Transfer the clip again with another --seed, or launch with allow_fragile:=true"
         )

@@ -14,15 +14,28 @@ from bimanual_deployment.guard.limits import limits_of
 APPROACH, TASK, RETREAT = "approach", "task", "retreat"
 RAMP_S = 0.25
 """From full speed to a standstill, where the arms' limits allow it."""
+PACE_LAG_S = 0.15
 CONTACT_MARGIN_S = 0.5
 """A real finger may meet an object this much earlier, or leave it this much later, than the simulated one."""
 
 
 class Track:
     def __init__(
-        self, name: str, cell: Cell, targets: Floats, timestep: float, blocked: Bools, speed: float = 1.0
+        self,
+        name: str,
+        cell: Cell,
+        targets: Floats,
+        timestep: float,
+        blocked: Bools,
+        speed: float = 1.0,
+        lead: Floats | None = None,
     ) -> None:
-        """`blocked` is (S, J) or (J,). `speed` is the share of the rows' own pace at which they are played."""
+        """`blocked` is (S, J) or (J,). `speed` is the share of the rows' own pace at which they are played.
+
+        `lead` (S, J) is how far the targets run ahead of the verified motion, to make up for lag at their own pace.
+        """
+        self._lead = np.zeros_like(targets) if lead is None else lead
+        self._lead_steps = np.diff(self._lead, axis=0, append=self._lead[-1:])
         self.name, self.targets, self.timestep, self.speed = name, targets, timestep, speed
         self.seconds = (len(targets) - 1) * timestep
         self._steps = np.diff(targets, axis=0, append=targets[-1:])
@@ -39,11 +52,16 @@ class Track:
         columns = [limits_of(cell, device).columns for device in cell.devices]
         self._blocked = np.stack([blocked[:, own] @ 2.0 ** np.arange(len(own)) for own in columns], axis=1)
 
-    def write(self, time: float, rate: float, targets: Floats, blocked: Floats) -> float:
-        """Fills in the targets and each device's blocked joints. Returns the time that the arms need to stop."""
+    def write(self, time: float, rate: float, targets: Floats, blocked: Floats, pace: float = 1.0) -> float:
+        """Fills in the targets and each device's blocked joints. Returns the time that the arms need to stop.
+
+        A slower servo lags less, so only the share `pace` of the lead is kept. The whole would take it off the path.
+        """
         place = time / self.timestep
         row = int(place)
         np.add(self.targets[row], self._steps[row] * (place - row), out=targets)
+        if pace < 1:
+            targets -= (1 - pace) * (self._lead[row] + self._lead_steps[row] * (place - row))
         blocked[:] = self._blocked[row]
         return float(self._braking_s[row] * rate)
 
@@ -69,6 +87,8 @@ class Playhead:
     def __init__(self, track: Track, rate: float) -> None:
         """A track starts at rest, so it can start at any rate."""
         self.track, self.time, self.rate = track, 0.0, rate
+        self.pace = rate
+        """The rate, smoothed so that what it scales has no step in speed."""
 
     @property
     def ended(self) -> bool:
@@ -82,6 +102,7 @@ class Playhead:
                 most = step * self.track.rate_change(self.time, before, wanted_rate > before)
                 self.rate = min(max(wanted_rate, before - most), before + most)
             self.time = min(self.time + step * (before + self.rate) / 2, self.track.seconds)
+        self.pace = self.rate + (self.pace - self.rate) * exp(-seconds / PACE_LAG_S)
 
 
 def blocked_fingers(cell: Cell, targets: Floats, states: Floats, timestep: float) -> Bools:

@@ -15,7 +15,7 @@ from bimanual_core.errors import InputError
 from bimanual_deployment.guard import check_timeout
 from bimanual_deployment.replay.refusals import check_cell, staging_of
 
-PACKAGE, DEMO, DEMO_CELL = "bimanual_bringup", "tool", "ur5e-wuji"
+PACKAGE, DEMO, DEMO_CELL = "bimanual_bringup", "tool", "ur5e-xhand"
 ARGUMENTS = {
     "execution": ("", "The folder that `bimanual transfer --robot` wrote. The demo when empty."),
     "cell": ("", "A cell file or a built-in cell. The run's own when empty, which has no addresses."),
