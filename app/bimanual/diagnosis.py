@@ -11,8 +11,22 @@ from importlib import metadata
 from bimanual.cores import usable_cores
 from bimanual_sim.rendering import RenderingError, working_backend
 
-_MODULES = {"libigl": "igl", "pillow": "PIL.Image"}
-_OPTIONAL = {"av": "videos", "pillow": "videos", "viser": "`bimanual view`"}
+_MODULES = {
+    "ai-edge-litert": "ai_edge_litert.interpreter",
+    "libigl": "igl",
+    "opencv-python-headless": "cv2",
+    "pillow": "PIL.Image",
+    "pyyaml": "yaml",
+}
+_OPTIONAL = {
+    "ai-edge-litert": "hand tracking",
+    "av": "videos",
+    "mcap": "takes and replay logs",
+    "ompl": "robots with arms",
+    "opencv-python-headless": "cameras",
+    "pillow": "videos",
+    "viser": "`bimanual view`",
+}
 
 
 @dataclass(frozen=True)
@@ -25,7 +39,7 @@ class Check:
     """What was found, or what is wrong and how to mend it."""
 
     def __str__(self) -> str:
-        return f"{'ok' if self.ok else 'MISSING' if self.required else 'missing':8}{self.name:14}{self.detail}"
+        return f"{'ok' if self.ok else 'MISSING' if self.required else 'missing':8}{self.name:13} {self.detail}"
 
 
 def doctor() -> list[Check]:
