@@ -2,6 +2,7 @@
 
 import json
 import os
+import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import closing
@@ -101,13 +102,19 @@ def reconstruct(
         found = Pipeline(recording, key, segment, segmenter, hands, hands.key, PRESETS[preset], given, progress).run(
             name, subjects
         )
+        with tempfile.TemporaryDirectory() as scratch:
+            _save(found, Path(scratch))
+            problem, notes = _problem(Path(scratch)), (*recording.notes, *found.notes)
+        while problem and _problem(output) is None:
+            kept, output = output, Path(f"{os.path.abspath(output)}.failed")
+            notes += (f"The earlier usable clip in {kept} is kept, and this one goes to {output}.",)
         with staged_folder(output, "clip") as staging:
-            problem = _save(found, staging)
+            _save(found, staging)
             if video:
                 write_overlay(recording, found.hands, found.objects, staging / OVERLAY, progress)
             seen = {f"{side} hand": float(each.mean()) for side, (_, each) in found.hands.items()}
             seen |= {f"object {number}": float(track.seen.mean()) for number, (_, track) in enumerate(found.objects)}
-            share, notes = _two_handed(found.demo), (*recording.notes, *found.notes)
+            share = _two_handed(found.demo)
             summary = {"version": 1, "world_from_rig": found.world_from_rig.tolist(), "preset": preset, "seen": seen}
             (staging / SUMMARY).write_text(json.dumps(summary | {"bimanual_contact": share, "notes": notes}, indent=1))
     overlay = output / OVERLAY if video else None
@@ -153,13 +160,17 @@ def _subjects(
     return subjects
 
 
-def _save(found: Reconstruction, folder: Path) -> str | None:
-    """Poses that were not seen are saved as NaN. Returns why `transfer` would refuse the clip, if it would."""
+def _save(found: Reconstruction, folder: Path) -> None:
+    """Poses that were not seen are saved as NaN."""
     seen = np.stack([track.seen for body, track in found.objects for _ in body.parts], 1)
     pos, quat = (np.where(seen[..., None], each, np.nan) for each in (found.demo.object_pos, found.demo.object_quat))
     save_demonstration(replace(found.demo, object_pos=pos, object_quat=quat), folder)
     marks: dict[str, Any] = {side: each for side, (_, each) in found.hands.items()}
     np.savez_compressed(folder / SEEN, objects=seen, **marks)
+
+
+def _problem(folder: Path) -> str | None:
+    """Why `transfer` would refuse the clip, if it would."""
     try:
         load_demonstration(folder)
     except InputError as error:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -91,6 +92,20 @@ def test_a_scan_gives_a_clip_and_a_rerun_redoes_only_what_changed(run, views, tm
     run(clip, source)
     assert GivenHands.calls == calls + 1
     assert worst(poses_in(clip)) < 1.5
+
+
+def test_an_unusable_rerun_leaves_the_earlier_clip(run, tmp_path, monkeypatch):
+    run(clip := tmp_path / "clip")
+    earlier, save = (clip / "clip.npz").read_bytes(), reconstructing.save_demonstration
+    monkeypatch.setattr(
+        reconstructing,
+        "save_demonstration",
+        lambda demo, folder: save(replace(demo, object_pos=demo.object_pos * np.nan), folder),
+    )
+    result = run(clip)
+    assert result.problem
+    assert result.clip == tmp_path / "clip.failed"
+    assert (clip / "clip.npz").read_bytes() == earlier
 
 
 def test_without_a_scan_the_built_mesh_moves_as_the_object_does(run, tmp_path):
