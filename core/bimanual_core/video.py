@@ -68,7 +68,7 @@ class Video(Frozen):
             decoded, frame, previous = _decode(container), None, -1
             for number in numbers:
                 tick = int(self.ticks[number])
-                start = self.keyframes[max(0, np.searchsorted(self.keyframes, number, "right") - 1)]
+                start = self.keyframes[max(0, int(np.searchsorted(self.keyframes, number, "right")) - 1)]
                 if number < previous or start > previous + 1:
                     container.seek(int(self.ticks[start]), stream=stream)
                     decoded, frame = _decode(container), None
