@@ -44,6 +44,7 @@ capsules = { "*" = 1 }
 bend = { kp = 200, max_acceleration = 4 }
 """
 CELL = """extends: ur5e-wuji
+obstacles: {left_pedestal: null}
 arms:
   left: {model: stick.json, base: {pos: [0, 0.4, 0.75], rpy: [0, 0, 0]}, home: [0, 1, 0]}
 """
