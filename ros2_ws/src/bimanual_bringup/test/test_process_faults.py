@@ -33,9 +33,10 @@ def test_a_fault_stops_every_driver_in_time_and_latches(cell, name):
         assert not refusal.success
         assert "fault is latched" in refusal.message
         injections.reset(cell)
-        assert [(cell.guards[g.name].state, cell.guards[g.name].sent) for g in guards] == [
-            ("idle", guard.sent) for guard in guards
-        ]
+        for before in guards:
+            after = cell.guards[before.name]
+            reopened = before.name == before.fault.source and injection.kind in ("device fault", "lost link")
+            assert (after.state, list(after.sent)) == ("idle", [] if reopened else list(before.sent))
         report = cell.report(cell.logs, known)[0]
         assert (report["outcome"], report["fault"]["kind"]) == ("fault", injection.kind)
         held_up_s = max(guard.load.longest_gap_s for guard in guards) - HAND_PERIOD_S
