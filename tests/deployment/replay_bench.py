@@ -9,6 +9,7 @@ from synthetic_run import TIMESTEP, waving
 from bimanual_core.cells import load_cell
 from bimanual_deployment import wire
 from bimanual_deployment.guard import Guard
+from bimanual_deployment.guard.limits import TIMEOUT_S
 from bimanual_deployment.messages import RecorderStatus, decode_status, encode_status, signal_names
 from bimanual_deployment.replay.conductor import Conductor
 from bimanual_deployment.replay.track import TASK, Plan, Track
@@ -32,10 +33,10 @@ class WatchedLink(FaultyLink):
 
 
 class Bench:
-    def __init__(self, cell="ur5e-xhand", hardware="mock", recorder=None, **options):
+    def __init__(self, cell="ur5e-xhand", hardware="mock", recorder=None, timeout_s=TIMEOUT_S, **options):
         self.cell, self.hardware, self.ticks, self.recorder = cell_named(cell), hardware, 0, recorder
         self.names = self.cell.joint_names + signal_names(self.cell)
-        self.conductor = Conductor(self.cell, hardware, **options)
+        self.conductor, self.timeout_s = Conductor(self.cell, hardware, timeout_s, **options), timeout_s
         self.devices = {device.name: device for device in self.cell.devices}
         self.links = {name: WatchedLink(d, self.cell, lambda: self.now) for name, d in self.devices.items()}
         self.readers = {name: wire.CommandReader(device) for name, device in self.devices.items()}
@@ -57,7 +58,8 @@ class Bench:
         return 1000 + self.ticks * TICK
 
     def restart(self, name):
-        self.guards[name] = Guard(self.cell, self.devices[name], partial(self._open, name), self.hardware, self.now)
+        connect = partial(self._open, name)
+        self.guards[name] = Guard(self.cell, self.devices[name], connect, self.hardware, self.now, self.timeout_s)
         self.dead.discard(name)
 
     def _open(self, name):

@@ -86,7 +86,7 @@ def check_stopped(bench, kind, threshold):
     alive = {name: guard for name, guard in bench.guards.items() if name not in bench.dead}
     assert all(guard.fault and guard.status().stopped_at <= threshold + WITHIN for guard in alive.values())
     assert min((guard.fault for guard in alive.values()), key=lambda fault: fault.at).kind == kind
-    bench.until(lambda: all(guard.state == "idle" for guard in alive.values()), 0.1)
+    bench.until(lambda: all(guard.state == "idle" for guard in alive.values()), 0.25)
     for name, guard in alive.items():
         link = bench.links[name]
         assert link.stops[-1] >= link.times[-1]
@@ -150,7 +150,7 @@ def test_both_arms_come_to_rest_together():
     bench.run(0.3)
     bench.links["left_hand"].trouble = "unplugged"
     failed = bench.now
-    bench.run(0.2)
+    bench.run(0.35)
     left, right = (bench.links[name].stops[0] for name in bench.arms())
     assert left - failed > 0.1
     assert abs(left - right) <= 2 * TICK
@@ -164,6 +164,51 @@ def test_a_hiccup_under_the_timeout_is_ridden_out_smoothly():
     bench.reach("releasing")
     assert bench.acceleration_share("right_arm") < 1.02
     np.testing.assert_allclose(bench.links["right_arm"].sent[-1], bench.cell.home[6:12], atol=1e-6)
+
+
+def test_hiccups_that_add_up_are_a_fault_before_the_arm_has_strayed():
+    bench, strayed = Bench(), []
+    bench.start(bench.track(waving(bench.cell, 3, arm_rad=0.7)))
+    bench.reach("task")
+    while not bench.conductor.fault and len(strayed) < 40:
+        bench.dead.add("relay")
+        bench.run(0.03)
+        bench.dead.clear()
+        strayed.append(np.abs(bench.links["right_arm"].sent[-1] - bench.relayed[6:12]).max())
+        bench.run(0.01)
+    assert "unevenly" in str(bench.conductor.fault)
+    assert max(strayed) < 2 * bench.devices["right_arm"].max_tracking_error
+
+
+@pytest.mark.parametrize(("trouble", "settles"), [("garbage", True), ("force", False)])
+def test_an_arm_is_let_go_only_at_rest_unless_it_has_hit_something(trouble, settles):
+    bench = moving("rby1-wuji")
+    link = bench.links["body"]
+    link.trouble = trouble
+    bench.until(lambda: link.stops)
+    speed = np.abs(link.sent[-1] - link.position).max() / bench.devices["body"].settings["lag_s"]
+    assert (speed < 0.03) == settles
+
+
+def test_a_mock_driver_of_the_same_name_does_not_cover_for_a_dead_real_one():
+    real, mock = Bench(hardware="real"), Bench()
+    real.start()
+    real.conductor.go()
+    real.reach("task")
+    real.dead.add("left_arm")
+    for _ in range(8):
+        for bench in (real, mock):
+            bench.run(0.01)
+        for guard in real.guards.values():
+            guard.hear(mock.guards["left_arm"].status(), real.now)
+    assert "left_arm has gone silent" in str(real.guards["right_arm"].fault)
+
+
+def test_the_operator_is_told_that_a_reset_can_open_a_wuji_hand():
+    bench = Bench("ur5e-wuji", "real")
+    bench.links["left_hand"].trouble = "unplugged"
+    bench.reach("fault")
+    assert "take what it holds first" in bench.conductor.message
 
 
 def test_a_driver_that_was_frozen_sends_nothing_when_it_wakes():

@@ -36,6 +36,7 @@ NORMAL = {
     "frozen": False,
     "joint_count": 24,
     "body": START,
+    "wheels": [3.0, 4.0],
     "head": [0, 0.05],
     "servos_on": True,
     "button": "Released",
@@ -45,6 +46,7 @@ NORMAL = {
     "time_scale": 1.0,
     "forces": [[0, 0, -11], [0, 0, -12]],
     "sensor_age_s": 0.001,
+    "grace_s": 0,
 }
 TROUBLES = [
     ({"button": "Pressed"}, "emergency stop"),
@@ -53,6 +55,7 @@ TROUBLES = [
     ({"unlimited": True}, "unlimited mode"),
     ({"servos_on": False}, "servos off"),
     ({"head": [0, -0.3]}, "head turned"),
+    ({"wheels": [3.0, 4.1]}, "base moved"),
     ({"sensor_age_s": 5}, "force sensor silent"),
 ]
 

@@ -27,6 +27,8 @@ from bimanual_deployment.messages import (
 
 TRANSIT_S = 0.003
 """An arm runs this far behind the replay's clock: about the time that a command takes to arrive."""
+_CONTACTS = ("excess force", "tracking error", "stuck joint")
+"""After these an arm is not left to catch up with its target, which may lie inside what it has hit."""
 
 
 def check_timeout(hardware: Hardware, timeout_s: float) -> None:
@@ -67,7 +69,9 @@ class Guard:
     def hear(self, status: Status, now: float) -> None:
         if isinstance(status, RecorderStatus) or status.name == self.name:
             return
-        if status.name in self._peers and status.stamp > self._peers[status.name][0]:
+        # A mock driver of the same name must not cover up a real one's silence.
+        peer = isinstance(status, GuardStatus) and status.addressee == self._addressee and status.name in self._peers
+        if peer and status.stamp > self._peers[status.name][0]:
             self._peers[status.name] = status.stamp, now
         if isinstance(status, ReplayStatus) and self._reset_at < status.reset_at <= now and self.state == "idle":
             self._reset(status.reset_at)
@@ -195,6 +199,9 @@ class Guard:
             raise Violation("dead node", detail)
         if name := self._unheard(now):
             raise Violation("dead node", f"the driver of {name} has gone silent")
+        # Gaps that are each under the timeout add up.
+        if (off := self._motion.off_path_rad) > max(self._limits.device.max_tracking_error, self._limits.start_rad):
+            raise Violation("dead node", f"commands came so unevenly that the arm is {off:.3f} rad off its path")
 
     def _unheard(self, now: float) -> str | None:
         for name, (_, heard) in self._peers.items():
@@ -214,7 +221,9 @@ class Guard:
             self.trip(now, "lost link", self._break("lost link", _described(error)).detail)
             return
         self._sent = motion.targets
-        if self.state == "braking" and not motion.moving:
+        if self.state != "braking" or motion.moving:
+            return
+        if not motion.settling or (self.fault and self.fault.kind in _CONTACTS):
             self._halt()
 
     def _halt(self) -> None:

@@ -9,13 +9,15 @@ from bimanual_deployment.guard.limits import Limits
 COAST_S = 0.012
 """An arm keeps its speed for this long without a new command. Then it brakes, before any fault is declared."""
 REJOIN_PER_S = 10.0
+SETTLE_LAGS = 3
+"""An arm trails its target, and still moves when that has stopped. After this many lags 5% of that speed is left."""
 _REJOINED = 1e-7
 
 
 class HandMotion:
     """A hand takes each target as it comes, and keeps the last: that holds whatever it grips."""
 
-    moving = False
+    moving, settling, off_path_rad = False, False, 0.0
 
     def __init__(self, standing: Sequence[float]) -> None:
         self.targets = standing
@@ -35,12 +37,21 @@ class ArmMotion:
         self.targets = standing
         self._speeds = [0.0] * len(standing)
         self._on_stream, self._offsets = False, list[tuple[float, float]]()
-        self._together_s, self._braking_s = 0.0, 0.0
+        self._together_s, self._braking_s, self._settling_s = 0.0, 0.0, 0.0
         self._slowest_stop_s = max(v / a for v, a in zip(limits.speed, limits.acceleration, strict=True))
 
     @property
     def moving(self) -> bool:
         return any(self._speeds)
+
+    @property
+    def settling(self) -> bool:
+        return self._settling_s > 0
+
+    @property
+    def off_path_rad(self) -> float:
+        """What braking for late commands has put between the targets and the stream."""
+        return max(abs(offset) for offset, _ in self._offsets) if self._offsets else 0.0
 
     def follow(self, stream: Stream, moment: float, seconds: float) -> None:
         ahead = max(-COAST_S, min(moment - stream.command.heartbeat, COAST_S))
@@ -62,6 +73,9 @@ class ArmMotion:
         if self._on_stream:
             own = max(abs(v) / a for v, a in zip(self._speeds, self._limits.acceleration, strict=True))
             self._on_stream, self._braking_s = False, max(own, self._together_s)
+            self._settling_s = SETTLE_LAGS * max(self._limits.lag_s) if self.moving else 0.0
+        if not self.moving:
+            self._settling_s -= seconds
         step = min(seconds, COAST_S, self._braking_s)
         kept = 1 - step / self._braking_s if self._braking_s else 0.0
         targets = [at + speed * step * (1 + kept) / 2 for at, speed in zip(self.targets, self._speeds, strict=True)]

@@ -44,6 +44,7 @@ class Conductor:
     ) -> None:
         check_timeout(hardware, timeout_s)
         self.roster, self._asks, self._checks = Roster(cell, hardware, timeout_s), hardware == "real", checks
+        self._lets_go = hardware == "real" and any(device.driver == "wuji" for device in cell.devices)
         self._engage_s, joints = ENGAGE_S + timeout_s, len(cell.joint_names)
         self.values = np.r_[cell.home, np.zeros(len(signal_names(cell)))]
         """The message to send: a target for each joint, then the signals."""
@@ -227,6 +228,7 @@ class Conductor:
             if self._streaming or self.phase == "releasing":
                 self.outcome = "fault"
             self.fault, self._streaming = fault, False
-            self._enter(
-                "fault", f"Fault in {fault}. The arms stop and the hands hold. Remove its cause, and call reset."
-            )
+            message = f"Fault in {fault}. The arms stop and the hands hold. Remove its cause, and call reset."
+            if self._lets_go:
+                message += " A Wuji hand that has failed lets go at the reset: take what it holds first."
+            self._enter("fault", message)

@@ -17,6 +17,8 @@ HOLD_MS = 100
 """The robot ends a stream that brings no command for this long."""
 HEAD_TOLERANCE = 0.1
 """The cell's collision model has the head at zero."""
+WHEEL_TOLERANCE = 0.05
+"""Radians, or about 5 mm on the floor. The cell has the base in one place."""
 _SILENCE_S = 0.5
 _CUTOFF = "joint_position_command.cutoff_frequency"
 _SEE_LOG = "Check the robot's log"
@@ -37,6 +39,7 @@ class Body:
         if robot.get_robot_info().degree_of_freedom != model.robot_dof:
             raise UnusableError("it is not a model A", "Use the address of a model A")
         state, manager, kinds = robot.get_state(), robot.get_control_manager_state(), sdk.ControlManagerState
+        self._parked = {i: float(state.position[i]) for i in model.mobility_idx}
         hindrance = self._hindrance(state, manager)
         if hindrance:
             raise UnusableError(f"it is not ready: {hindrance[0]}", hindrance[1])
@@ -130,6 +133,8 @@ class Body:
             return "servos off", "Power the robot on, and switch the torso's and the arms' servos on"
         if any(abs(position[i]) > HEAD_TOLERANCE for i in self._head):
             return "head turned", f"Bring both head joints within {HEAD_TOLERANCE} rad of zero, as the cell assumes"
+        if any(abs(math.remainder(position[i] - at, math.tau)) > WHEEL_TOLERANCE for i, at in self._parked.items()):
+            return "base moved", "Park it where the cell has it"
         ages_s = [wrist.time_since_last_update.total_seconds() for wrist in _wrists(state)]
         if self._needs_forces and max(ages_s) > _SILENCE_S:
             return "wrist force sensor silent", "Check the sensors' power"

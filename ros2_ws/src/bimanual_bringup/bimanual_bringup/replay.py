@@ -46,8 +46,11 @@ class Replay:
         }
         requests = (conductor.go, conductor.pause, conductor.resume, conductor.stop, conductor.reset)
         services = {name: partial(self._start, planner) for name, planner in planners.items()}
-        for name, action in (services | {each.__name__: partial(self._locked, each) for each in requests}).items():
-            node.create_service(Trigger, f"~/{name}", partial(self._answer, action))
+        services |= {each.__name__: partial(self._locked, each) for each in requests}
+        self._services = {
+            name: node.create_service(Trigger, f"~/{name}", partial(self._answer, action))
+            for name, action in services.items()
+        }
         if settings.autostart:
             self._autostart = node.create_timer(0.5, self._start_when_ready)
 
@@ -112,7 +115,14 @@ class Replay:
         finally:
             os.sched_setscheduler(0, policy, priority)
         time.sleep(5 * STATUS_PERIOD_S)  # For the other thread, which planning has held up, to hear the guards again.
+        self._refuse_early_goes()
         return self._locked(partial(self._conductor.start, plan))
+
+    def _refuse_early_goes(self) -> None:
+        """One that has waited behind the planner would start a motion whose instructions nobody has read yet."""
+        go = self._services["go"]
+        while (header := go.handle.service_take_request(Trigger.Request)[1]) is not None:
+            go.send_response(Trigger.Response(message="It came before the plan was ready. Call go again"), header)
 
     def _start_when_ready(self) -> None:
         with self._lock:

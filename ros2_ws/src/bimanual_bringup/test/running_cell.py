@@ -64,10 +64,13 @@ class Operator:
             assert time.monotonic() < deadline, self.latest
 
     def call(self, name):
-        self.until(self._clients[name].service_is_ready)
-        future = self._clients[name].call_async(Trigger.Request())
-        self.until(future.done)
-        return future.result()
+        return self.call_together(name)[0]
+
+    def call_together(self, *names):
+        self.until(lambda: all(self._clients[name].service_is_ready() for name in names))
+        futures = [self._clients[name].call_async(Trigger.Request()) for name in names]
+        self.until(lambda: all(future.done() for future in futures))
+        return [future.result() for future in futures]
 
     def start(self, request="start"):
         """As soon as the nodes are ready."""

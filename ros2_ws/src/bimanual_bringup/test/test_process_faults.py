@@ -60,3 +60,13 @@ def test_pause_resume_and_stop_through_the_services(cell):
     report = cell.report(cell.logs, known)[0]
     assert (report["outcome"], report["as_verified"]) == ("stopped", False)
     assert report["departures"][0]["reason"] == "pause"
+
+
+def test_a_go_that_comes_during_planning_is_refused(cell):
+    def attempt():  # The machine may deliver the go before or after the planning.
+        started, went = cell.call_together("start", "go")
+        assert cell.call("stop").success
+        cell.reach("idle")
+        return started.success and "before the plan was ready" in went.message and not went.success
+
+    assert any(attempt() for _ in range(5))

@@ -69,7 +69,7 @@ class RobotCommandFeedback:
 
 
 class Model_A:  # noqa: N801
-    robot_dof, robot_joint_names = 24, JOINTS
+    robot_dof, robot_joint_names, mobility_idx = 24, JOINTS, range(2)
     torso_idx, right_arm_idx, left_arm_idx, head_idx = range(2, 8), range(8, 15), range(15, 22), range(22, 24)
 
 
@@ -120,7 +120,7 @@ class Robot_A_CommandStreamHandler:  # noqa: N801
         if knobs().control == "Executing":
             return feedback(feedback.Status.Finished, feedback.FinishCode.Preempted)
         record("send_command", **vars(builder))
-        _body[:], self._expires = builder.position, time.monotonic() + builder.hold_s
+        _body[:], self._expires = builder.position, time.monotonic() + builder.hold_s + knobs().grace_s
         return feedback(feedback.Status.Running, feedback.FinishCode.Unknown)
 
     def cancel(self):
@@ -148,7 +148,7 @@ class Robot_A:  # noqa: N801
         now = knobs()
         wrists = [FTSensorData(force, timedelta(seconds=now.sensor_age_s)) for force in now.forces]
         clock = datetime.fromtimestamp(0 if now.frozen else time.time(), UTC)
-        position = [3.0, 4.0, *(_body or now.body), *now.head]
+        position = [*now.wheels, *(_body or now.body), *now.head]
         return RobotState_A(clock, position, [now.servos_on] * 24, [EMOState(EMOState.State[now.button])], *wrists)
 
     def get_control_manager_state(self):
