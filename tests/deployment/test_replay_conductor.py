@@ -148,10 +148,27 @@ def test_the_task_is_refused_when_the_robot_is_not_at_its_start():
 
 
 def test_a_check_of_the_objects_can_refuse_the_task():
-    bench = Bench(checks=[lambda: None, lambda: "The mug is 4 cm off"])
+    bench = Bench(checks=[lambda _: None, lambda at_start_pose: "The mug is 4 cm off" if at_start_pose else None])
     bench.start(*approach_and_task(bench))
     bench.reach("idle")
     assert (bench.conductor.outcome, bench.conductor.message) == ("refused", "The mug is 4 cm off.")
+
+
+@pytest.mark.parametrize("hardware", ["mock", "real"])
+def test_nothing_moves_until_the_table_is_right(hardware):
+    problems = ["The mug is 4 cm off"]
+    bench = Bench(hardware=hardware, checks=[lambda _: problems[-1]])
+    leave = bench.start
+    if hardware == "real":
+        bench.start()
+        leave = bench.conductor.go
+    with pytest.raises(Refusal, match="4 cm off"):
+        leave()
+    bench.run(0.1)
+    assert not any(link.sent for link in bench.links.values())
+    problems.append(None)
+    leave()
+    bench.reach("task")
 
 
 @pytest.mark.parametrize(

@@ -29,8 +29,8 @@ ENGAGE_S = 5.0
 FULL_SPEED = 0.99
 _SIGNALS = struct.Struct("4d")
 
-Check = Callable[[], str | None]
-"""Asked just before the task begins, as for whether the objects are in place. Returns what is wrong."""
+Check = Callable[[bool], str | None]
+"""What is wrong on the table. Asked before the approach, and with True at the start pose, where a hand may hide it."""
 
 
 class Conductor:
@@ -72,6 +72,8 @@ class Conductor:
         self._plan = plan
         if self._asks:
             self._enter("planned", f"{plan.instructions}\nThen stand clear, and call go. The hands will open.")
+        elif reason := self._table_refused(False):
+            raise Refusal(f"{reason}.\n{plan.instructions}")
         else:
             self._engage(plan.instructions)
         return self.message
@@ -80,6 +82,8 @@ class Conductor:
         self._require(self.phase in ("planned", "waiting"), "Nothing is waiting for a go")
         if self.phase == "planned":
             self._check_start(self._plan)
+            if reason := self._table_refused(False):
+                raise Refusal(f"{reason}. Then stand clear, and call go again")
             self._engage("Going.")
         elif reason := self._task_refused():
             raise Refusal(reason)
@@ -171,7 +175,11 @@ class Conductor:
     def _task_refused(self) -> str | None:
         if gap := self.roster.away(self.roster.standing()[1], self._plan.tracks[self._index + 1].targets[0]):
             return f"The run starts away from the robot: {gap}"
-        return None if self._plan.rehearsal else next(filter(None, (check() for check in self._checks)), None)
+        return self._table_refused(True)
+
+    def _table_refused(self, at_start_pose: bool) -> str | None:
+        reasons = () if self._plan.rehearsal else (check(at_start_pose) for check in self._checks)
+        return next(filter(None, reasons), None)
 
     def _enter(self, phase: str, message: str) -> None:
         self.phase, self.message, self._since = phase, message, self._now

@@ -13,6 +13,7 @@ from bimanual_core.cache import cache_folder
 from bimanual_core.cells import fingerprint, load_cell, to_urdf
 from bimanual_core.errors import InputError
 from bimanual_deployment.guard import check_timeout
+from bimanual_deployment.replay.places import named_trackers
 from bimanual_deployment.replay.refusals import check_cell, staging_of
 
 PACKAGE, DEMO, DEMO_CELL = "bimanual_bringup", "tool", "ur5e-xhand"
@@ -22,6 +23,7 @@ ARGUMENTS = {
     "hardware": ("sim", "sim (MuJoCo), mock (no physics) or real."),
     "autostart": ("auto", "Start without being asked. auto: except on real hardware, which never may."),
     "allow_fragile": ("false", "Replay on real hardware a run whose robustness is under 0.5."),
+    "trackers": (Settings.trackers, "The live tracker of each object, with commas; none; or auto: those that run."),
     "logs": (Settings.logs, "Where each replay gets a folder for its log and report."),
     "rviz": ("auto", "Show RViz. auto: where there is a display."),
     "timeout": (str(Settings.timeout), "Seconds of silence that are a fault. Only mock hardware may raise it."),
@@ -48,6 +50,7 @@ def read_arguments(given: Mapping[str, str], environment: Mapping[str, str]) -> 
         logs=str(Path(text["logs"]).expanduser().absolute()),
         autostart=_flag("autostart", text, auto=text["hardware"] != "real"),
         allow_fragile=_flag("allow_fragile", text, auto=False),
+        trackers=text["trackers"],
         timeout=timeout,
     )
     check_timeout(settings.hardware, settings.timeout)
@@ -58,6 +61,7 @@ def read_arguments(given: Mapping[str, str], environment: Mapping[str, str]) -> 
     run = Path(text["execution"]).expanduser() if text["execution"] else demo_run(settings.cell or DEMO_CELL)
     settings = replace(settings, execution=str(run.absolute()))
     check_cell(staging_of(settings.run, run), settings.robot, settings.hardware, run)
+    named_trackers(settings.run.reference.demonstration, settings.trackers)
     return settings, rviz
 
 

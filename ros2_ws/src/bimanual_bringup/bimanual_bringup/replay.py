@@ -17,6 +17,7 @@ from std_srvs.srv import Trigger
 
 from bimanual_bringup import graph
 from bimanual_bringup.settings import COMMANDS, PERIOD_S, STATUS_PERIOD_S, TARGETS, Settings
+from bimanual_bringup.trackers import Trackers
 from bimanual_core.arrays import Floats
 from bimanual_core.errors import BimanualError
 from bimanual_deployment import wire
@@ -33,14 +34,15 @@ class Replay:
     def __init__(self, node: Node, settings: Settings) -> None:
         cell, self._log, self._lock = settings.robot, node.get_logger(), threading.Lock()
         self._programme = Programme(settings.run, settings.execution, cell, settings.hardware, settings.allow_fragile)
-        self._conductor = conductor = Conductor(cell, settings.hardware, settings.timeout)
+        self._trackers = Trackers(node, settings)
+        self._conductor = conductor = Conductor(cell, settings.hardware, settings.timeout, [self._trackers.check])
         self._pacer = Pacer(PERIOD_S)
         self._joint_state = wire.JointStateWriter(cell.joint_names + signal_names(cell)) if settings.direct else None
         kind, topic = (JointState, COMMANDS) if settings.direct else (Float64MultiArray, TARGETS)
         self._targets = node.create_publisher(kind, topic, 1)
         self._others = [*(device.name for device in cell.devices), RECORDER]
         planners = {
-            "start": self._programme.replay,
+            "start": self._checked_replay,
             "rehearse": self._programme.rehearsal,
             "home": self._programme.homing,
         }
@@ -103,6 +105,10 @@ class Replay:
         with self._lock:
             return request()
 
+    def _checked_replay(self, held: Floats, measured: Floats) -> Plan:
+        note, plan = self._trackers.connect(), self._programme.replay(held, measured)
+        return plan._replace(instructions=f"{plan.instructions}\n{note}".rstrip())
+
     def _start(self, planner: Callable[[Floats, Floats], Plan]) -> str:
         with self._lock:
             standing = self._conductor.standing()
@@ -131,7 +137,7 @@ class Replay:
             self._log.info(f"Waiting: {reason}", throttle_duration_sec=5)
             return
         self._autostart.cancel()
-        self._answer(partial(self._start, self._programme.replay), Trigger.Request(), Trigger.Response())
+        self._answer(partial(self._start, self._checked_replay), Trigger.Request(), Trigger.Response())
 
     def _answer(self, action: Callable[[], str], _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         try:

@@ -23,6 +23,10 @@ PRIORITY = 40
 """Real-time, and under the 50 of the controller manager's loop."""
 
 
+def pose_topic(name: str) -> str:
+    return f"objects/{name}/pose"
+
+
 @dataclass(frozen=True)
 class Settings:
     execution: str = ""
@@ -32,6 +36,7 @@ class Settings:
     logs: str = "runs/replays"
     autostart: bool = False
     allow_fragile: bool = False
+    trackers: str = "auto"
     timeout: float = TIMEOUT_S
     direct: bool = False
     """The replay node talks to the drivers itself, with no controller manager between them."""

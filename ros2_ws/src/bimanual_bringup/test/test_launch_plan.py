@@ -55,6 +55,7 @@ def test_real_hardware_gets_a_driver_for_each_device_and_never_starts_by_itself(
         ({"hardware": "real", "cell": "ur5e-xhand", "timeout": "1e-1"}, "cannot be used with real"),
         ({"hardware": "Real"}, "Choose sim, mock or real"),
         ({"cell": "ur5e-wuji"}, "another cell"),
+        ({"trackers": "mug,cup"}, "for each of block"),
         ({"timeout": "soon"}, "not a number"),
         ({"allow_fragile": "perhaps"}, "true or false"),
         ({"execution": "/no/such/run"}, "/no/such/run"),

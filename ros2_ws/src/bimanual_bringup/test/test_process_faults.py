@@ -6,6 +6,7 @@ from contextlib import closing
 import injections
 import pytest
 from bimanual_bringup.settings import Settings
+from geometry_msgs.msg import PoseStamped
 from running_cell import RunningCell
 
 TIMEOUT_S = 1.5
@@ -18,7 +19,7 @@ def cell(waving_run, tmp_path_factory):
     scratch = tmp_path_factory.mktemp("mock")
     settings = Settings(str(waving_run), "ur5e-xhand", "mock", str(scratch / "logs"), timeout=TIMEOUT_S, direct=True)
     with closing(RunningCell(settings, scratch, injections.SCRIPTS, without=["monitor"])) as running:
-        running.logs = scratch / "logs"
+        running.logs, running.settings = scratch / "logs", settings
         yield running
 
 
@@ -70,3 +71,35 @@ def test_a_go_that_comes_during_planning_is_refused(cell):
         return started.success and "before the plan was ready" in went.message and not went.success
 
     assert any(attempt() for _ in range(5))
+
+
+def test_a_running_tracker_keeps_the_robot_still_until_its_object_is_in_place(cell):
+    """The last of this module, since the replay node goes on wanting the tracker."""
+    assert "No tracker checks the place of block" in cell.start()
+    assert cell.call("stop").success
+    cell.reach("idle")
+    x, y, z = cell.settings.run.reference.demonstration.object_pos[0, 0].tolist()
+    pose, poses = PoseStamped(), cell.node.create_publisher(PoseStamped, "/objects/mug/pose", 1)
+    pose.header.frame_id, at = "table", pose.pose.position
+    at.x, at.y, at.z = x + 0.03, y, z - cell.settings.robot.table.height
+
+    def publish():
+        pose.header.stamp = cell.node.get_clock().now().to_msg()
+        poses.publish(pose)
+
+    def refused():
+        response = cell.call("start")
+        if response.success:  # Before the replay node has discovered the tracker.
+            assert "No tracker" in response.message
+            cell.call("stop")
+            cell.reach("idle")
+        return "block is not in its place: move it by -30 mm in x, +0 mm in y" in response.message
+
+    cell.node.create_timer(0.03, publish)
+    assert any(refused() for _ in range(10))
+    at.x = x + 0.003
+    assert cell.until(
+        lambda: "The tracker mug checks the place of block" in (r := cell.call("start")).message and r.success
+    )
+    cell.reach("task")
+    assert cell.call("stop").success

@@ -18,10 +18,6 @@ FINISHED = QoSProfile(depth=1000, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 """For the paths of finished work: a node that starts late still gets them all."""
 
 
-def pose_topic(name: str) -> str:
-    return f"objects/{name}/pose"
-
-
 def run(name: str, body: Callable[[Node, threading.Event], None]) -> None:
     """The event is set on Ctrl-C or SIGTERM. ROS stays up until `body` returns, so that a take is closed whole."""
     quitting = threading.Event()

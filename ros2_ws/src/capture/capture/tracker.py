@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 
 import numpy as np
+from bimanual_bringup.graph import raised
+from bimanual_bringup.settings import pose_topic
 from geometry_msgs.msg import Point, PoseStamped, Quaternion
 from rclpy.node import Node
 from visualization_msgs.msg import MarkerArray
@@ -18,7 +20,7 @@ from bimanual_core.recording.take_writer import world_frame
 from bimanual_deployment.capture.markers import MarkerTracker
 from bimanual_deployment.capture.objects import TableObject
 from bimanual_deployment.capture.rig_file import load_setup
-from capture.node import MARKERS, pose_topic, run, text
+from capture.node import MARKERS, run, text
 from capture.shapes import axes
 from capture.views import Moment, moments
 
@@ -41,7 +43,8 @@ def track(node: Node, quitting: threading.Event) -> None:
         message.header.stamp.sec, message.header.stamp.nanosec = divmod(stamp_ns, 10**9)
         message.pose.position = Point(**dict(zip("xyz", pose[:3, 3].tolist(), strict=True)))
         message.pose.orientation = Quaternion(**dict(zip("wxyz", to_quat(pose[:3, :3]).tolist(), strict=True)))
-        poses.publish(message)
+        with raised():  # The replay node listens.
+            poses.publish(message)
         if shown.get_subscription_count():
             shown.publish(MarkerArray(markers=axes(world, name, pose)))
 
