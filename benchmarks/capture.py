@@ -21,8 +21,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from bimanual_core.cameras import save_rig
+from bimanual_core.cameras import load_rig, save_rig
+from bimanual_core.clip_file import load_demonstration
+from bimanual_core.examples import generate
 from bimanual_core.recording import open_recording
+from bimanual_core.resting import rotation_matrices
 from bimanual_core.video import encode_jpeg
 from bimanual_deployment.capture.frames import Frame, now_ns
 from bimanual_deployment.capture.rig_file import Setup
@@ -32,6 +35,7 @@ from bimanual_deployment.capture.station import Station
 SIZE, FPS, SENSOR_NOISE = (1920, 1232), 30, 3.0
 PERIOD_NS = 10**9 // FPS
 DEVICE_BUFFERS = 30
+SCAN_CAMERAS, STILL_S = ("cam_0", "cam_2"), 10
 
 
 def sample_jpeg(quality):
@@ -117,8 +121,8 @@ def kill(folder, options):
     return {"lost_s": lost_s, "note": recording.notes[0]}
 
 
-def two_views(folder):
-    """A rig file that plays two views of the simulated rig, drawn beforehand as a camera's are."""
+def marked_views(folder):
+    """Two views of the simulated rig, drawn beforehand as a camera's are. Returns as `scanned_views` does."""
     recording, box = simulated_rig()
     for camera, name in enumerate(recording.names[:2]):
         (folder / name).mkdir()
@@ -126,42 +130,76 @@ def two_views(folder):
             (folder / name / f"{row}.jpg").write_bytes(image)
     save_rig(recording.rig, folder / "rig.json")
     marker = {"side": MARKER_M, "pos": box.markers.corners[MARKER_ID].mean(0).tolist()}
-    content = {"playback": ".", "objects": {"box": {"markers": {MARKER_ID: marker}}}}
-    (folder / "cameras.yaml").write_text(json.dumps(content))
-    return folder / "cameras.yaml"
+    demo = generate("lift")
+    return {"markers": {MARKER_ID: marker}}, demo, np.arange(demo.frames), 0
 
 
-def tracker(folder, options):
-    """From a frame's stamp to its pose's arrival in a third process."""
+def scanned_views(folder, rendered):
+    """The rig file's entry, the true clip, its frame in each row of a lap, and the rows of standstill that begin one.
+
+    The object waits to be found, and then moves there and back, so that a lap ends with no jump.
+    """
+    demo, rig = load_demonstration(rendered / "truth"), load_rig(rendered / "views" / "rig.json")
+    lap = np.r_[np.zeros(STILL_S * FPS, int), : demo.frames, demo.frames - 2 : 0 : -1]
+    for name in SCAN_CAMERAS:
+        (folder / name).mkdir()
+        for row, number in enumerate(lap):
+            (folder / name / f"{row}.jpg").symlink_to(rendered / "views" / name / f"{number:06}.jpg")
+    save_rig(rig, folder / "rig.json")
+    (box,) = json.loads((rendered / "prompts.json").read_text())["boxes"].values()
+    return {"scan": str(rendered / "truth" / "meta.json"), "box": box}, demo, lap, STILL_S * FPS
+
+
+def cpu_seconds(process):
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def listen(folder, seconds):
+    """Each pose with its time of arrival, and the tracker's CPU seconds for them."""
     import rclpy
     from geometry_msgs.msg import PoseStamped
 
-    from bimanual_core.examples import generate
-
-    rig = f"rig:={two_views(folder)}"
     rclpy.init()
     node, heard = rclpy.create_node("benchmark"), []
     node.create_subscription(PoseStamped, "objects/box/pose", lambda pose: heard.append((now_ns(), pose)), 100)
     with ExitStack() as stack:
         for module, parameter in (("cameras", f"takes:={folder}"), ("tracker", "object:=box")):
-            command = [sys.executable, "-m", f"capture.{module}", "--ros-args", "-p", parameter, "-p", rig]
-            stack.callback(stack.enter_context(subprocess.Popen(command, cwd=folder)).terminate)
-        while not heard:
+            arguments = "--ros-args", "-p", parameter, "-p", f"rig:={folder / 'cameras.yaml'}"
+            process = stack.enter_context(subprocess.Popen([sys.executable, "-m", f"capture.{module}", *arguments]))
+            stack.callback(process.terminate)
+        while not heard and process.poll() is None:
             rclpy.spin_once(node, timeout_sec=0.1)
-        for seconds in (1, options.seconds):
+        for span in (1, seconds):
             heard.clear()
-            end = time.monotonic() + seconds
+            end, cpu_s = time.monotonic() + span, cpu_seconds(process)
             while time.monotonic() < end:
                 rclpy.spin_once(node, timeout_sec=0.1)
+        return heard, cpu_seconds(process) - cpu_s
+
+
+def tracker(folder, options):
+    """From a frame's stamp to its pose's arrival in a third process. Only the CPU time counts the standstill."""
+    entry, demo, lap, still = scanned_views(folder, options.scan.absolute()) if options.scan else marked_views(folder)
+    (folder / "cameras.yaml").write_text(json.dumps({"playback": ".", "objects": {"box": entry}}))
+    heard, cpu_s = listen(folder, options.seconds)
     stamps = np.array([pose.header.stamp.sec * 10**9 + pose.header.stamp.nanosec for _, pose in heard])
     delays = (np.array([arrival for arrival, _ in heard]) - stamps) / 1e6
-    seen = np.array([[getattr(pose.pose.position, axis) for axis in "xyz"] for _, pose in heard])
-    truth, ticks = generate("lift").object_pos[:, 0], np.round((stamps - stamps[0]) / PERIOD_NS).astype(int)
-    by_lap_start = (np.linalg.norm(seen - truth[(ticks + row) % len(truth)], axis=1) for row in range(len(truth)))
-    errors = 1000 * min(by_lap_start, key=np.mean)
+    pos = np.array([[getattr(each.pose.position, axis) for axis in "xyz"] for _, each in heard])
+    quat = np.array([[getattr(each.pose.orientation, axis) for axis in "wxyz"] for _, each in heard])
+    root = demo.parents.index(-1)
+    centre = demo.objects[root].center_of_mass
+    seen = pos + rotation_matrices(quat) @ centre
+    truth = demo.object_pos[lap, root] + rotation_matrices(demo.object_quat[lap, root]) @ centre
+    ticks = np.round((stamps - stamps[0]) / PERIOD_NS).astype(int)
+    by_start = [np.linalg.norm(seen - truth[(ticks + row) % len(lap)], axis=1) for row in range(len(lap))]
+    start = int(np.mean(by_start, 1).argmin())
+    moving, shown = ((rows + start) % len(lap) >= still for rows in (ticks, np.arange(round(options.seconds * FPS))))
+    errors, delays = 1000 * by_start[start][moving], np.percentile(delays[moving], [50, 99, 100]).round(1)
     return {
-        "hz": len(heard) / options.seconds,
-        "delay_ms": dict(zip(("median", "p99", "worst"), np.percentile(delays, [50, 99, 100]).round(1), strict=True)),
+        "hz": round(FPS * moving.sum() / shown.sum(), 1),
+        "delay_ms": dict(zip(("median", "p99", "worst"), delays, strict=True)),
+        "cpu_ms_a_pose": round(1000 * cpu_s / len(heard), 1),
         "error_mm": {"median": round(np.median(errors), 2), "worst": round(errors.max(), 2)},
     }
 
@@ -174,6 +212,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--quality", type=int, default=85)
     parser.add_argument("--folder", type=Path, default=Path.cwd())
+    parser.add_argument("--scan", type=Path, help="for tracker: a clip's folder from rendered_views.py, not a marker")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
         result = tests[options.test](Path(folder).absolute(), options)
