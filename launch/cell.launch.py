@@ -1,4 +1,7 @@
-"""Capture, reconstruction and transfer as one cell: each finished take becomes a run (docs/capture.md)."""
+"""Capture, reconstruction and transfer as one cell: each finished take becomes a run (docs/capture.md).
+
+With no arguments, one take of the simulated rig does.
+"""
 
 from ament_index_python.packages import get_package_share_path
 from capture.launching import describe

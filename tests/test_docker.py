@@ -36,11 +36,12 @@ def test_compose_accepts_the_file():
     assert Path(services["sim"]["build"]["context"], services["sim"]["build"]["dockerfile"]).is_file()
 
 
-def test_the_image_gets_every_package_of_the_distribution():
+def test_the_image_gets_every_package_of_the_distribution_and_every_launch_file():
     packages = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]["targets"]["wheel"]
     patterns = [line[1:] for line in (ROOT / ".dockerignore").read_text().splitlines() if line.startswith("!")]
     kept = {path for pattern in patterns for path in ROOT.glob(pattern)}
     assert {ROOT / package for package in packages["packages"]} <= kept
+    assert {ROOT / "launch", ROOT / "ros2_ws" / "src"} <= kept
 
 
 def test_the_apt_list_has_what_the_workspace_needs_beyond_ros_base():

@@ -7,8 +7,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import trimesh
 
 from bimanual_core.arrays import Floats
+from bimanual_core.atomic import staged_file
+from bimanual_core.cache import cache_folder
 from bimanual_core.cameras import Camera, Rig
 from bimanual_core.cells.frames import frame, from_quat, moved
 from bimanual_core.demonstration import Demonstration
@@ -42,6 +45,15 @@ def simulated_rig() -> tuple[Recording, TableObject]:
     )
     box = np.r_[outline.min(0) - 5, outline.max(0) + 5].round()
     return recording, TableObject("box", Markers(DICTIONARY, {MARKER_ID: corners}), None, box, rig.names[0])
+
+
+def simulated_scan() -> Path:
+    """The box's mesh, as a file."""
+    box, path = generate("lift").objects[0], cache_folder() / "simulated-rig" / "box.stl"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with staged_file(path) as file:
+        file.write(trimesh.exchange.stl.export_stl(trimesh.Trimesh(box.vertices, box.faces)))
+    return path
 
 
 def _camera(name: str, position: Floats) -> Camera:

@@ -22,8 +22,9 @@ ARGUMENTS = {
 }
 CELL_ARGUMENTS = {
     "rig": ARGUMENTS["rig"],
+    "autostart": ("auto", "Start a take as soon as every camera delivers. auto: on the simulated rig."),
     "robot": ("wuji", "A robot or a cell file, as for `bimanual transfer`."),
-    "segmenter": ("", "As for `bimanual reconstruct`, and its default when empty."),
+    "segmenter": ("", "As for `bimanual reconstruct`. When empty, sam2; or grabcut on the simulated rig."),
     "clips": ("clips", "The folder for Demonstrations."),
     "runs": ("runs", "The folder for runs."),
 }
@@ -35,7 +36,7 @@ def capture_processes(
     """By name. Raises InputError for a rig that would be refused."""
     text = {name: given.get(name, default) for name, (default, _) in ARGUMENTS.items()}
     rig = text["rig"] and _absolute(text["rig"])
-    setup, autostart = load_setup(rig), _flag("autostart", text, auto=False)
+    setup, autostart = load_setup(rig), _flag("autostart", text, auto=not rig)
     takes = _absolute(text["takes"])
     started = {"capture": _node("cameras", "capture", rig=rig, takes=takes, take=text["take"], autostart=autostart)}
     for each in setup.objects:
@@ -51,12 +52,18 @@ def capture_processes(
 def cell_processes(given: Mapping[str, str]) -> dict[str, Process]:
     """What a cell runs besides the cameras. Raises InputError for a rig or a robot that would be refused."""
     from bimanual.options import Options  # It loads the planner.
+    from bimanual.reconstructing import SEGMENTERS
+    from bimanual_reconstruction.masks.sam import Sam
 
     text = {name: given.get(name, default) for name, (default, _) in CELL_ARGUMENTS.items()}
     rig, robot = text["rig"] and _absolute(text["rig"]), os.path.expanduser(text["robot"])
-    subject_arguments(load_setup(rig))
+    subject_arguments(rig)
     Options(robot=robot)
-    clips, segmenter = _absolute(text["clips"]), text["segmenter"]
+    clips, segmenter = _absolute(text["clips"]), text["segmenter"] or ("sam2" if rig else "grabcut")
+    if segmenter not in SEGMENTERS:
+        raise InputError("segmenter", f"it is {segmenter!r}", f"Choose {' or '.join(SEGMENTERS)}")
+    if segmenter == "sam2":
+        Sam()  # A missing package is named now, and not after the first take.
     return {
         "reconstruction": _node("reconstruction", "reconstruction", rig=rig, clips=clips, segmenter=segmenter),
         "transfer": _node("transfer", "transfer", robot=robot, runs=_absolute(text["runs"])),

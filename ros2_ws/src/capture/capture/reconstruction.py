@@ -8,14 +8,17 @@ from pathlib import Path
 from rclpy.node import Node
 
 from bimanual_core.errors import InputError
-from bimanual_deployment.capture.rig_file import Setup, load_setup
+from bimanual_deployment.capture.rig_file import load_setup
+from bimanual_deployment.capture.simulated import simulated_scan
 from capture.jobs import serve
 from capture.node import DEMONSTRATIONS, TAKES, run, text
 
 
-def subject_arguments(setup: Setup) -> list[str]:
+def subject_arguments(rig: str) -> list[str]:
     """The objects that have a box. Scans pair off with the first boxes, so those come first."""
-    boxed = sorted((each for each in setup.objects if each.prompt), key=lambda each: each.scan is None)
+    setup = load_setup(rig)
+    objects = setup.objects if rig else [each._replace(scan=simulated_scan()) for each in setup.objects]
+    boxed = sorted((each for each in objects if each.prompt), key=lambda each: each.scan is None)
     if setup.rig is None or not boxed:
         remedy = "Give a rig file with a calibration, and an object with a box (docs/capture.md)"
         raise InputError(setup.path, "its takes cannot be reconstructed", remedy)
@@ -26,7 +29,7 @@ def job(rig: str, folder: Path, options: list[str], take: Path) -> tuple[list[st
     """The rig file is read again, so its boxes can be changed between takes. No earlier clip is replaced."""
     clips = (folder / (take.stem if number == 1 else f"{take.stem}.{number}") for number in count(1))
     clip = next(each for each in clips if not each.exists())
-    return ["reconstruct", str(take), f"--output={clip}", *subject_arguments(load_setup(rig)), *options], clip
+    return ["reconstruct", str(take), f"--output={clip}", *subject_arguments(rig), *options], clip
 
 
 def reconstruct(node: Node, quitting: threading.Event) -> None:

@@ -7,13 +7,14 @@ import pytest
 import rclpy
 from capture import jobs, reconstruction
 from capture.node import FINISHED
-from capture.processes import cell_processes
+from capture.processes import CELL_ARGUMENTS, capture_processes, cell_processes
 from running_rig import RunningRig
 from std_msgs.msg import String
 
 from bimanual.arguments import parser
 from bimanual_core.cameras import Camera, Rig, save_rig
 from bimanual_core.errors import InputError
+from bimanual_core.mesh_file import load_mesh
 
 RIG = """
 calibration: rig.json
@@ -38,6 +39,20 @@ def test_a_take_is_reconstructed_with_the_rig_files_objects_into_a_new_folder(tm
     (tmp_path / "rig.yaml").write_text(RIG.split("objects")[0])
     with pytest.raises(InputError, match="an object with a box"):
         cell_processes({"rig": str(tmp_path / "rig.yaml")})
+
+
+def test_a_cell_with_no_arguments_takes_the_simulated_rig_through_with_nothing_more_installed(tmp_path, monkeypatch):
+    monkeypatch.setenv("BIMANUAL_CACHE", str(tmp_path))
+    given = {name: default for name, (default, _) in CELL_ARGUMENTS.items()}
+    assert "autostart:=true" in capture_processes(given, {}, Path())["capture"].arguments
+    assert 'segmenter:="grabcut"' in cell_processes(given)["reconstruction"].arguments
+    (mesh,) = parser().parse_args(reconstruction.job("", tmp_path, [], Path("take.mcap"))[0]).meshes
+    assert load_mesh(Path(mesh)).is_watertight
+    (tmp_path / "rig.yaml").write_text("cameras: {a: {source: topic, topic: /a}}")
+    real = capture_processes(given | {"rig": str(tmp_path / "rig.yaml")}, {}, Path())
+    assert "autostart:=false" in real["capture"].arguments
+    with pytest.raises(InputError, match="Choose sam2 or grabcut"):
+        cell_processes({"segmenter": "sam"})
 
 
 def test_only_jobs_that_succeed_are_passed_on_and_a_failure_stops_none(tmp_path):
