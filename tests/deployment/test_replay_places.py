@@ -47,7 +47,7 @@ def problem(parts, pose, may_be_hidden=False):
         (CAN, seen((0.012, 0, 0), 77), "move it by -12 mm in x, +0 mm in y and +0 mm in z"),
         (BOX, seen((0, 0.3, 0)), "-300 mm in y and +0 mm in z"),
         (BOX, seen(heading=9), "turn it by -9° about z"),
-        (BOX, seen(tilt=90), "stand it as start says"),
+        (BOX, seen(tilt=90), "stand and turn it as start says"),
         (MUG, seen(heading=-60), "turn it by +60° about z"),
     ],
 )

@@ -57,7 +57,7 @@ class Place:
             return advice
         turn = self._wanted[:3, :3] @ seen[:3, :3].T
         if turn[2, 2] < _UPRIGHT_COS:
-            return f"{advice}, and stand it as start says"
+            return f"{advice}, and stand and turn it as start says"
         return f"{advice}, and turn it by {np.degrees(np.arctan2(turn[1, 0], turn[0, 0])):+.0f}° about z"
 
     def _fits(self, seen: Floats, tolerance: float) -> bool:

@@ -12,11 +12,34 @@ from bimanual_core.errors import InputError
 from bimanual_core.video import Image
 from bimanual_reconstruction.masks.grabcut import grabcut
 from bimanual_reconstruction.masks.prompts import carry_prompt
+from bimanual_reconstruction.objects.aim import Aim
 from bimanual_reconstruction.objects.body import Body, Pose, load_scan
 from bimanual_reconstruction.objects.registration import LEAST_OVERLAP, register
+from bimanual_reconstruction.objects.sight import Sight
 from bimanual_reconstruction.objects.tracker import Sighting, Tracker
 from bimanual_reconstruction.roles import Segmenter
-from bimanual_reconstruction.views import Box, Pinhole, View, window_around
+from bimanual_reconstruction.views import Box, Map, Pinhole, View, window_around
+
+ENOUGH_PX = 36
+
+
+def working_scale(box: Box) -> float:
+    """For the images of an object in this box: halved while that leaves it ENOUGH_PX across. JPEG decodes so too."""
+    across = min(box[2] - box[0], box[3] - box[1])
+    return 0.5 ** int(np.clip(np.log2(across / ENOUGH_PX), 0, 3))
+
+
+class _KeptAim(Aim):
+    """Few views cannot tell a shift of their aim from one of the object. Learning on, a still object drifts 1 cm."""
+
+    def __init__(self, learnt: Aim) -> None:
+        self._learnt = learnt
+
+    def corrected(self, views: list[View]) -> list[View]:
+        return self._learnt.corrected(views)
+
+    def learn(self, sight: Sight, likeness: Map, rate: float) -> None:
+        pass
 
 
 class LiveTracker:
@@ -59,6 +82,7 @@ class LiveTracker:
                 self._scan, cause, "Check that the object is in view, and that the mesh is its own, in metres"
             )
         self._tracker = Tracker(self._body, poses[0], views)
+        self._tracker.aim = _KeptAim(self._tracker.aim)
         return self._tracker.update([replace(view, mask=None) for view in views])
 
     def _views(self, images: Sequence[Image | None]) -> list[View]:

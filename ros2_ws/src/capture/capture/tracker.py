@@ -67,23 +67,25 @@ def _poses(
 def _scan_poses(
     target: TableObject, first: Moment, stream: Iterator[Moment], warn: Callable[[str], object]
 ) -> Iterator[tuple[int, Floats]]:
-    from bimanual_reconstruction.objects import LiveTracker  # Markers need none of its compiled kernels.
+    # Markers need none of its compiled kernels.
+    from bimanual_reconstruction.objects.live import LiveTracker, working_scale
 
     assert target.scan
-    tracker, camera = (
-        LiveTracker(first.cameras, target.scan),
-        [each.name for each in first.cameras].index(target.camera),
-    )
+    box = np.asarray(target.box)
+    scale = working_scale(tuple(box))
+    cameras = tuple(each.scaled(scale) for each in first.cameras)
+    tracker, camera = LiveTracker(cameras, target.scan), [each.name for each in cameras].index(target.camera)
     found, look_at = False, 0.0
     for moment in stream:
+        images = moment._replace(cameras=cameras).images()
         if time.monotonic() > look_at:
             try:
-                tracker.start(moment.images(), tuple(np.asarray(target.box)), camera)
+                tracker.start(images, tuple(scale * box), camera)
                 found = True
             except InputError as error:
                 warn(str(error))
             look_at = time.monotonic() + LOST_S
-        elif found and (sighting := tracker.update(moment.images())).seen:
+        elif found and (sighting := tracker.update(images)).seen:
             look_at = time.monotonic() + LOST_S
             yield moment.stamp_ns, sighting.world_from_object
 
