@@ -19,11 +19,13 @@ from reconstruction_scores import poses, score_built, score_hands, score_scan, s
 from rendered_views import render_views
 from scipy.spatial.transform import Rotation
 
+from bimanual_core.cameras import load_rig
 from bimanual_core.clip_file import load_demonstration, save_demonstration
 from bimanual_core.demonstration import Demonstration
 
 COMMAND = [sys.executable, "-m", "bimanual"]
 STEPS = ("scan", "built", "donic", "transfer")
+MEANS = ("joints_mm", "framed_mm", "object_mm", "object_deg", "raw_deg", "f5")
 
 
 def run(*arguments: object) -> dict[str, Any]:
@@ -38,13 +40,14 @@ def reconstruct(folder: Path, step: str) -> dict[str, Any]:
     """`scan` pays for the masks and the hands, which the other steps then find in the cache."""
     (box,) = json.loads((folder / "prompts.json").read_text())["boxes"].values()
     options = [] if step == "built" else ["--mesh", folder / "truth" / "meta.json"]
-    options += ["--preset", "donic"] * (step == "donic")
+    options += ["--preset", "donic"] * (step == "donic") + ["--no-video"] * (step != "scan")
     record = run("reconstruct", folder / "views", "-o", folder / step, "--object", ",".join(map(str, box)), *options)
     row = {key: record.get(key) for key in ("usable", "problem", "seen", "seconds", "cpu_s", "peak_mb")}
     if not row["usable"]:
         return row
     found, true = load_demonstration(folder / step), load_demonstration(folder / "truth")
-    return row | (score_built if step == "built" else score_scan)(found, true) | {"joints_mm": score_hands(found, true)}
+    hands = score_hands(found, true, load_rig(folder / "views" / "rig.json"))
+    return row | (score_built if step == "built" else score_scan)(found, true) | hands
 
 
 def transfer(folder: Path, referee: Path) -> dict[str, Any]:
@@ -80,7 +83,7 @@ def summary(rows: list[dict[str, Any]]) -> str:
             lines.append("transfer: {} tracked, and {} from the true clips, of {}".format(*counts, len(done)))
             continue
         good = [row for row in done if row["usable"]]
-        keys = [key for key in ("joints_mm", "object_mm", "object_deg", "raw_deg", "f5") if good and key in good[0]]
+        keys = [key for key in MEANS if good and key in good[0]]
         means = ", ".join(f"{key} {np.mean([row[key] for row in good]):.2f}" for key in keys)
         cost = sum(row["cpu_s"] for row in good) / max(sum(row["seconds"] for row in good), 1e-9)
         lines.append(f"{step}: {len(good)} of {len(done)} usable; {means}; {cost:.1f} CPU s a second")

@@ -7,6 +7,7 @@ import numpy as np
 import trimesh
 from scipy.spatial.transform import Rotation
 
+from bimanual_core.cameras import Rig
 from bimanual_core.demonstration import Demonstration
 
 SAME_SURFACE_M, F_SCORE_M, SAMPLES = 0.001, 0.005, 5000
@@ -82,14 +83,12 @@ def score_built(found: Demonstration, true: Demonstration) -> dict[str, float]:
     return {"f5": f_score, "precision": precision, "recall": recall, "object_mm": millimetres, "object_deg": degrees}
 
 
-def score_hands(found: Demonstration, true: Demonstration) -> float:
-    """Mean millimetres over every frame of the hands that were found."""
-    return float(
-        1000
-        * np.mean(
-            [
-                np.linalg.norm(found.hands[side] - true.hands[side], axis=2)
-                for side in found.hands.keys() & true.hands.keys()
-            ]
-        )
-    )
+def score_hands(found: Demonstration, true: Demonstration, rig: Rig) -> dict[str, float]:
+    """Mean millimetres over every frame, and over those in which three cameras have most of the true hand in frame."""
+    errors, framed = [], []
+    for side, keypoints in true.hands.items():
+        errors.append(1000 * np.linalg.norm(found.hands.get(side, np.inf) - keypoints, axis=2).mean(1))
+        inside = [((at := camera.project(keypoints)) > 0) & (at < camera.size) for camera in rig.cameras]
+        framed.append((np.all(inside, 3).mean(2) > 0.5).sum(0) >= 3)
+    error, held = np.concatenate(errors), np.concatenate(framed)
+    return {"joints_mm": error.mean(), "framed_mm": error[held].mean(), "framed": held.mean()}

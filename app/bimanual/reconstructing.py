@@ -44,7 +44,7 @@ class Reconstructed:
     problem: str | None
     """Why `transfer` would refuse the clip, or None."""
     seen: dict[str, float]
-    """The share of frames in which each hand and object was seen."""
+    """The share of frames in which each hand, each object and each object's turn was seen."""
     bimanual_contact: float | None
     seconds: float
     cpu_s: float
@@ -113,7 +113,9 @@ def reconstruct(
             if video:
                 write_overlay(recording, found.hands, found.objects, staging / OVERLAY, progress)
             seen = {f"{side} hand": float(each.mean()) for side, (_, each) in found.hands.items()}
-            seen |= {f"object {number}": float(track.seen.mean()) for number, (_, track) in enumerate(found.objects)}
+            for number, (_, track) in enumerate(found.objects):
+                seen[f"object {number}"] = float(track.seen.mean())
+                seen[f"object {number}'s turn"] = float(track.turn_seen.mean())
             share = _two_handed(found.demo)
             summary = {"version": 1, "world_from_rig": found.world_from_rig.tolist(), "preset": preset, "seen": seen}
             (staging / SUMMARY).write_text(json.dumps(summary | {"bimanual_contact": share, "notes": notes}, indent=1))
@@ -162,11 +164,12 @@ def _subjects(
 
 def _save(found: Reconstruction, folder: Path) -> None:
     """Poses that were not seen are saved as NaN."""
-    seen = np.stack([track.seen for body, track in found.objects for _ in body.parts], 1)
+    tracks = [track for body, track in found.objects for _ in body.parts]
+    seen, turns = np.stack([track.seen for track in tracks], 1), np.stack([track.turn_seen for track in tracks], 1)
     pos, quat = (np.where(seen[..., None], each, np.nan) for each in (found.demo.object_pos, found.demo.object_quat))
     save_demonstration(replace(found.demo, object_pos=pos, object_quat=quat), folder)
     marks: dict[str, Any] = {side: each for side, (_, each) in found.hands.items()}
-    np.savez_compressed(folder / SEEN, objects=seen, **marks)
+    np.savez_compressed(folder / SEEN, objects=seen, turns=turns, **marks)
 
 
 def _problem(folder: Path) -> str | None:

@@ -15,6 +15,7 @@ from bimanual_core.mesh_file import save_mesh
 from bimanual_core.recording import Recording
 from bimanual_reconstruction.exchange import Models
 from bimanual_reconstruction.objects.body import Body, Pose, lighter, load_scan
+from bimanual_reconstruction.objects.omitted import with_omitted_parts
 from bimanual_reconstruction.objects.registration import LEAST_OVERLAP, register
 from bimanual_reconstruction.objects.rivals import Rivals
 from bimanual_reconstruction.objects.track import Track
@@ -56,7 +57,12 @@ class Follower:
         return resized(self.masked, self.scale)
 
     def register(self, body: Body) -> list[Pose]:
-        poses, overlap = register(body, self._first, hand_capsules(self.hands[self.start]))
+        """The scan's likeliest first poses. Parts of it that the first masks left out are added to them."""
+        capsules = hand_capsules(self.hands[self.start])
+        poses, overlap = register(body, self._first, capsules)
+        if fuller := with_omitted_parts(body, poses, self._first, capsules):
+            self._first[:] = fuller
+            poses, overlap = register(body, fuller, capsules)
         if overlap < LEAST_OVERLAP:
             cause = f"its mesh is not what the cameras see there: at best their outlines overlap by {overlap:.0%}"
             raise InputError(self.subject.label, cause, "Check that the mesh is this object's, and in metres")
@@ -113,9 +119,8 @@ class Follower:
         count, proposals = len(self.recording.times), self.models.poses(self.number) if self.models else None
         kind = VotingTracker if voting or proposals is not None else Tracker
         tracker = kind(body, pose, self._first, hand_capsules(self.hands[self.start]))
-        track = Track(
-            np.tile(pose.world_from_object, (count, 1, 1)), np.tile(pose.angles, (count, 1)), np.zeros(count, bool)
-        )
+        poses, angles = np.tile(pose.world_from_object, (count, 1, 1)), np.tile(pose.angles, (count, 1))
+        track = Track(poses, angles, np.zeros(count, bool), np.zeros(count, bool))
         rows = range(self.start, count)
         for row, views in zip(rows, read_views(self.recording, rows, self.scale), strict=True):
             self.report(f"{stage} object {self.number}", row / count)
@@ -124,12 +129,10 @@ class Follower:
             sighting = tracker.update(
                 self.models.with_masks(self.number, row, views) if self.models else views,
                 hand_capsules(self.hands[row]),
+                self.hands[[max(row - 1, self.start), row]],
             )
-            track.poses[row], track.angles[row], track.seen[row] = (
-                sighting.world_from_object,
-                sighting.angles,
-                sighting.seen,
-            )
+            track.poses[row], track.angles[row] = sighting.world_from_object, sighting.angles
+            track.seen[row], track.turn_seen[row] = sighting.seen, sighting.turn_seen
             if watch and watch(row, tracker, sighting.quality):
                 break
         return track

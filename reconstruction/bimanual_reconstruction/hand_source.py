@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import bimanual_core.human
 from bimanual_core.arrays import Bools, Floats
 from bimanual_core.human.mano import load_mano
 from bimanual_core.human.model import open_hand
@@ -20,8 +19,8 @@ class TrackedHands:
         self._hands = {side: load_mano(mano, side).hand if mano else open_hand(side) for side in ("left", "right")}
         self._keypoints = models if models and (models / "hands").is_dir() else None
         inputs = (mano, flat and flat.path, self._keypoints and self._keypoints / "hands")
-        code = [file.read_bytes() for file in sorted(Path(bimanual_core.human.__file__).parent.glob("*.py"))]
-        self.key = digest(preset, [path and files_digest(path) for path in inputs], code, code_digest("hands/*.py"))
+        code = code_digest("hands/*.py", "hand_source.py", "weights.py")
+        self.key = digest(preset, [path and files_digest(path) for path in inputs], code)
 
     def __call__(self, recording: Recording, report: Report) -> dict[str, tuple[Floats, Bools]]:
         assert recording.rig

@@ -15,7 +15,7 @@ from bimanual_reconstruction.export import assemble
 from bimanual_reconstruction.following import Follower, as_part
 from bimanual_reconstruction.measuring import Measurer
 from bimanual_reconstruction.objects.body import Body, Pose
-from bimanual_reconstruction.objects.track import Track, repair_spikes, smooth
+from bimanual_reconstruction.objects.track import LONGEST_BURST_S, Track, repair_spikes, smooth
 from bimanual_reconstruction.roles import HandSource, Report, Segmenter
 from bimanual_reconstruction.shape.stereo import Stereo
 from bimanual_reconstruction.stages import Arrays, cached, code_digest, digest, files_digest
@@ -83,6 +83,12 @@ class Pipeline:
             objects.append(self._object(follower, digest(key, number, [view.mask for view in first])))
             if blind := [view.camera.name for view in first if view.mask is None]:
                 notes.append(f"object {number} was not found in the first frame of camera {', '.join(blind)}")
+            track = objects[-1][1]
+            if (guessed := (track.seen & ~track.turn_seen).sum() / self.recording.fps) > LONGEST_BURST_S:
+                notes.append(
+                    f"object {number}'s turn could not be seen for {guessed:.1f} s, where it follows the hand that"
+                    " holds it, if any. Marks on its surface would show it"
+                )
         if self.preset.refine or not isinstance(depth, Stereo):
             key = digest(
                 key, code_digest("measuring.py"), [(body.vertices(track[0]), track.poses) for body, track in objects]

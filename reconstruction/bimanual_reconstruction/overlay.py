@@ -18,6 +18,7 @@ from bimanual_reconstruction.views import View, cropped, read_views, window_arou
 VIEWS, TILE = 4, (640, 360)
 HAND_COLOURS = {"left": (60, 160, 255), "right": (255, 200, 40)}
 PART_COLOURS, UNSEEN = [(60, 255, 120), (255, 90, 255), (90, 255, 255)], (255, 40, 40)
+TURN_UNSEEN = (255, 255, 255)
 
 
 def write_overlay(
@@ -59,7 +60,8 @@ def _drawn(
                 outlines = cv2.findContours(
                     mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(window[1].start, window[0].start)
                 )[0]
-                cv2.polylines(image, outlines, True, PART_COLOURS[k % 3] if track.seen[row] else UNSEEN, 1, cv2.LINE_AA)
+                colour = PART_COLOURS[k % 3] if track.turn_seen[row] else TURN_UNSEEN if track.seen[row] else UNSEEN
+                cv2.polylines(image, outlines, True, colour, 1, cv2.LINE_AA)
     for side, (keypoints, seen) in hands.items():
         if (np.abs(pixels := camera.project(keypoints[row])) < 1e4).all():
             bones = list(np.round(16 * pixels[BONES]).astype(np.int32))

@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+import bimanual_core
 from bimanual_core.atomic import staged_file
 from bimanual_core.cache import cache_folder
 from bimanual_core.errors import InputError
 from bimanual_core.reading import read_arrays
 
 Arrays = dict[str, NDArray[Any]]
+_HERE, _CORE = Path(__file__).parent, Path(bimanual_core.__file__).parent
 
 
 def cached(stage: str, key: str, compute: Callable[[], Arrays]) -> Arrays:
@@ -57,5 +59,10 @@ def _walk(path: Path, skipped: Path | None, depth: int = 4) -> Iterable[Path]:
 
 @cache
 def code_digest(*patterns: str) -> str:
-    """Of this package's files that match, so that an upgrade redoes the stages that it changes."""
-    return digest([file.read_bytes() for pattern in patterns for file in sorted(Path(__file__).parent.glob(pattern))])
+    """Of this package's files that match, so that an upgrade redoes the stages that it changes.
+
+    Every stage rests on the core's code, and on its hand model.
+    """
+    core = [*_CORE.rglob("*.py"), *_CORE.glob("human/data/*.npz")]
+    ours = [file for pattern in patterns for file in _HERE.glob(pattern)]
+    return digest([file.read_bytes() for file in sorted(core) + sorted(ours)])

@@ -19,6 +19,7 @@ NOISE /= NOISE.std()
 BASE = np.array([[0.0, -0.03, -0.04], [0.13, 0.05, 0.0]])
 LID = np.array([[0.0, -0.03, 0.0], [0.06, 0.02, 0.03]])
 AXIS = np.array([0.0, -1.0, 0.0])
+RED = (190, 80, 70)
 
 
 def ring(count=6, size=(320, 240), distortion=(0, 0, 0, 0, 0)):
@@ -63,8 +64,8 @@ class Shot:
 
 
 class Studio:
-    def __init__(self, cameras):
-        self.cameras, self.rays, self.tables = cameras, [], []
+    def __init__(self, cameras, lid_colour=RED):
+        self.cameras, self.lid_colour, self.rays, self.tables = cameras, lid_colour, [], []
         for camera in cameras:
             flat = camera.normalize(np.indices(camera.size).T)
             rays = np.dstack([flat, np.ones(flat.shape[:2])]) @ camera.camera_from_world[:3, :3]
@@ -76,10 +77,10 @@ class Studio:
         """With no pose, the table is empty."""
         lid = np.eye(4)
         lid[:3, :3] = Rotation.from_rotvec(angle * AXIS).as_matrix()
-        shots = []
+        shots, parts = [], () if pose is None else ((pose, BASE, RED), (pose @ lid, LID, self.lid_colour))
         for camera, rays, table in zip(self.cameras, self.rays, self.tables, strict=True):
             image, depth = table.copy(), np.full(rays.shape[:2], np.inf, np.float32)
-            for placed, corners in () if pose is None else ((pose, BASE), (pose @ lid, LID)):
+            for placed, corners, colour in parts:
                 reach = camera.project(trimesh.bounds.corners(corners) @ placed[:3, :3].T + placed[:3, 3])
                 (left, top), (right, bottom) = np.clip([reach.min(0) - 3, reach.max(0) + 3], 0, None).astype(int)
                 near = np.s_[top:bottom, left:right]
@@ -88,13 +89,22 @@ class Studio:
                 enter, leave = crossings.min(0).max(-1), crossings.max(0).min(-1)
                 hit = (enter < leave) & (enter < depth[near])
                 depth[near][hit] = enter[hit]
-                image[near][hit] = _paint((eye + local[hit] * enter[hit, None]) * 200, (190, 80, 70))
+                image[near][hit] = _paint((eye + local[hit] * enter[hit, None]) * 200, colour)
             shots.append(Shot(cv2.GaussianBlur(image, (3, 3), 0.5), depth))
         return shots
 
     def views(self, pose, angle=0.0, masks=False):
         pairs = enumerate(zip(self.cameras, self.shoot(pose, angle), strict=True))
         return [View(v, camera, shot.image, shot.mask if masks else None) for v, (camera, shot) in pairs]
+
+    def ball(self, centre, radius):
+        """Views, with masks, of a ball of one colour."""
+        views = []
+        for v, (camera, rays, table) in enumerate(zip(self.cameras, self.rays, self.tables, strict=True)):
+            misses = np.linalg.norm(np.cross(rays, centre - camera.position), axis=2) / np.linalg.norm(rays, axis=2)
+            image = np.where(misses[..., None] < radius, np.array(RED, np.uint8), table)
+            views.append(View(v, camera, cv2.GaussianBlur(image, (3, 3), 0.5), misses < radius))
+        return views
 
     def record(self, folder, poses, on_table=True):
         for row, pose in enumerate(poses):

@@ -73,6 +73,26 @@ def test_both_hands_are_told_apart_in_3d_measured_and_marked_where_hidden(record
     assert tracks["left"].seen[18:].all()
 
 
+class Shy(KeypointFiles):
+    """Its search finds nothing before row 9, and only two cameras see anything from row 22."""
+
+    def search(self, shot, known):
+        return [] if shot.row < 9 else self._found[shot.view].get(shot.row, [])
+
+    def follow(self, shot, expected):
+        found = self._found[shot.view].get(shot.row, []) if shot.row < 22 or shot.view < 2 else []
+        return min(found, key=lambda each: np.abs(each.pixels - expected).sum(), default=None)
+
+
+def test_a_hand_is_followed_back_from_where_it_is_found_and_on_through_two_views(recording):
+    tracks = track_hands(recording, detector=Shy(recording.path, CAMERAS))
+    for side, track in tracks.items():
+        assert np.linalg.norm(track.keypoints - motion(side), axis=2).mean(1).max() < 0.004
+        assert track.seen[:10].all()
+        assert not track.seen[22:].any()
+    assert len(tracks) == 2
+
+
 def test_live_hands_report_only_what_is_seen_now(recording):
     live, images = LiveHands(CAMERAS, KeypointFiles(recording.path, CAMERAS)), [np.zeros((1, 1, 3), np.uint8)] * 5
     for row in range(20):

@@ -64,7 +64,9 @@ def astray(studio):
         Body([as_part(whole().vertices, whole().faces)]),
     )
     track = corrected(
-        body, Track(true, np.zeros((5, 0)), np.ones(5, bool)), np.tile([0.03, 0, 0.04, 0.004, -0.004, 0.004], (5, 1))
+        body,
+        Track(true, np.zeros((5, 0)), *np.ones((2, 5), bool)),
+        np.tile([0.03, 0, 0.04, 0.004, -0.004, 0.004], (5, 1)),
     )
     return true, {row: true_depths(studio, true[row]) for row in (0, 2, 4)}, body, track
 
@@ -81,9 +83,9 @@ def test_the_distance_field_corrects_poses_and_scale(astray):
     assert max(max(pose_error(*pair)) for pair in zip(refined.poses, true, strict=True)) < 2.5
     assert scale == pytest.approx(1, abs=0.015)
     small = Body([as_part(body.center + 0.94 * (whole().vertices - body.center), whole().faces)])
-    assert refine_object(small, Track(true, track.angles, track.seen), list(depths), depths.get)[1] == pytest.approx(
-        1 / 0.94, abs=0.02
-    )
+    assert refine_object(small, Track(true, track.angles, track.seen, track.seen), list(depths), depths.get)[
+        1
+    ] == pytest.approx(1 / 0.94, abs=0.02)
 
 
 def test_the_distance_field_draws_a_hand_to_its_skin(studio):

@@ -2,16 +2,21 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import trimesh
 from boxes import Studio, pose_at, pose_error, ring, save_hinged, whole
 from scipy.spatial.transform import Rotation
 
 from bimanual_core.errors import InputError
+from bimanual_core.human.model import open_hand
 from bimanual_reconstruction.following import as_part
 from bimanual_reconstruction.masks.grabcut import grabcut
 from bimanual_reconstruction.masks.prompts import carry_prompt
 from bimanual_reconstruction.objects import LiveTracker
-from bimanual_reconstruction.objects.body import Body, Pose
+from bimanual_reconstruction.objects.body import Body, Pose, load_scan
 from bimanual_reconstruction.objects.consensus import consensus
+from bimanual_reconstruction.objects.omitted import with_omitted_parts
+from bimanual_reconstruction.objects.registration import register
+from bimanual_reconstruction.objects.sight import NO_HANDS
 from bimanual_reconstruction.objects.track import Track, repair_spikes, smooth
 from bimanual_reconstruction.objects.tracker import Tracker
 from bimanual_reconstruction.objects.voting import VotingTracker
@@ -62,8 +67,47 @@ def test_a_hinged_scan_is_found_and_followed_through_two_bent_lenses(tmp_path):
     for share in np.linspace(0, 1, 12):
         sighting = tracker.update(images(studio, pose_at(share), 0.5 + share))
         assert sighting.seen
+        assert sighting.turn_seen
         assert np.less(pose_error(sighting.world_from_object, pose_at(share)), 2).all()
         assert sighting.angles[0] == pytest.approx(0.5 + share, abs=0.05)
+
+
+def test_a_lid_that_the_masks_leave_out_is_found_by_its_colours(tmp_path):
+    studio, body = Studio(ring(), lid_colour=(60, 70, 220)), Body(load_scan(save_hinged(tmp_path)))
+    whole_views, closed = studio.views(pose_at(0), 1.7, masks=True), Pose(pose_at(0), np.zeros(1))
+    lidless = [replace(view, mask=view.mask & (view.image[..., 0] > view.image[..., 2])) for view in whole_views]
+    fuller = with_omitted_parts(body, [closed], lidless, NO_HANDS)
+    assert min(overlap(ours.mask, true.mask) for ours, true in zip(fuller, whole_views, strict=True)) > 0.95
+    assert register(body, fuller, near=closed)[0][0].angles[0] == pytest.approx(1.7, abs=0.05)
+    assert with_omitted_parts(body, [closed], whole_views, NO_HANDS) is None
+
+
+def test_a_lid_at_the_wrong_angle_is_not_reported_as_seen(studio, tmp_path):
+    body, views = Body(load_scan(save_hinged(tmp_path))), studio.views(pose_at(0))
+    tracker = Tracker(body, Pose(pose_at(0), np.array([2.0])), studio.views(pose_at(0), masks=True))
+    sighting = [tracker.update(views) for _ in range(8)][-1]
+    assert sighting.angles[0] > 1
+    assert pose_error(sighting.world_from_object, pose_at(0))[0] < 3
+    assert not sighting.seen
+
+
+@pytest.mark.parametrize(("reach_m", "turn_rad"), [(0.0, 0.7), (0.2, 0.0)])
+def test_a_plain_balls_turn_is_unseen_and_follows_only_a_hand_that_holds_it(studio, reach_m, turn_rad):
+    ball, start = trimesh.creation.icosphere(3, 0.03), np.eye(4)
+    start[2, 3] = 0.05
+    hand = open_hand("right").rest_keypoints
+    hand = hand - hand[10] + [0, 0, 0.04 + reach_m]
+    centres = start[:3, 3] + np.arange(8)[:, None] * [0.003, 0, 0.004]
+    hands = np.array([[Rotation.from_rotvec([0.1 * n, 0, 0]).apply(hand) + centres[n]] for n in range(8)])
+    tracker = Tracker(Body([as_part(ball.vertices, ball.faces)]), Pose(start, RIGID), studio.ball(centres[0], 0.03))
+    for n, centre in enumerate(centres):
+        views = [replace(view, mask=None) for view in studio.ball(centre, 0.03)]
+        sighting = tracker.update(views, hands=hands[[max(n - 1, 0), n]])
+        assert sighting.seen
+        assert not sighting.turn_seen
+    assert sighting.world_from_object[:3, 3] == pytest.approx(centres[-1], abs=0.001)
+    turned = Rotation.from_matrix(sighting.world_from_object[:3, :3]).as_rotvec()
+    assert turned == pytest.approx([turn_rad, 0, 0], abs=0.15)
 
 
 def test_a_rough_pose_is_enough_to_start_and_an_empty_table_is_not(studio, tmp_path):
@@ -115,7 +159,7 @@ def errors(track, true):
 def test_short_spikes_are_repaired_and_long_departures_kept(body):
     true = np.array([pose_at(share) for share in np.linspace(0, 1, 90)])
     true[50:70, 1, 3] += 0.1
-    track = Track(true.copy(), np.zeros((90, 0)), np.ones(90, bool))
+    track = Track(true.copy(), np.zeros((90, 0)), *np.ones((2, 90), bool))
     track.poses[10:12, 0, 3] += 0.08
     track.poses[30] = body.stepped(track[30], np.array([0, 1.0, 0, 0, 0, 0])).world_from_object
     assert errors(repair_spikes(body, track, 30), true).max() < 0.5
@@ -123,7 +167,7 @@ def test_short_spikes_are_repaired_and_long_departures_kept(body):
 
 def test_smoothing_lessens_noise_and_bridges_unseen_frames(body):
     true = np.array([pose_at(share) for share in np.linspace(0, 1, 60)])
-    track = Track(true, np.zeros((60, 0)), np.arange(60) // 3 != 10)
+    track = Track(true, np.zeros((60, 0)), np.arange(60) // 3 != 10, np.ones(60, bool))
     noise = (
         np.random.default_rng(0).normal(size=(60, 6))
         * np.repeat([0.02, 0.002], 3)

@@ -16,6 +16,7 @@ from bimanual_core.cameras import Camera, Rig, save_rig
 from bimanual_core.clip_file import load_demonstration
 from bimanual_core.examples import generate
 from bimanual_core.video import open_video
+from bimanual_reconstruction import hand_source, stages
 from bimanual_reconstruction.following import Follower
 from bimanual_reconstruction.masks import sam
 
@@ -202,4 +203,17 @@ def test_the_command_line_reports_in_json_and_refuses_with_status_2(studio, view
     assert "no object is named" in capsys.readouterr().err
     box = "cam2:{},{},{},{}".format(*studio.shoot(POSES[0])[2].box)
     assert cli.main([*command, "--object", box, "--mesh", str(views.parent / "scan.obj")]) == 0
-    assert json.loads(capsys.readouterr().out)["seen"] == {"right hand": 1.0, "object 0": 1.0}
+    assert json.loads(capsys.readouterr().out)["seen"] == {"right hand": 1.0, "object 0": 1.0, "object 0's turn": 1.0}
+    assert np.load(tmp_path / "clip" / "seen.npz")["turns"].all()
+
+
+@pytest.mark.parametrize("name", ["human/solver.py", "human/data/open_hand.npz", "cameras/camera.py"])
+def test_the_hands_stage_is_redone_when_the_core_changes(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(stages, "_CORE", tmp_path)
+    monkeypatch.setattr(hand_source, "code_digest", stages.code_digest.__wrapped__)
+    (file := tmp_path / name).parent.mkdir(parents=True)
+    keys = []
+    for content in "aab":
+        file.write_text(content)
+        keys.append(hand_source.TrackedHands("default", None, None, None).key)
+    assert keys[0] == keys[1] != keys[2]

@@ -26,6 +26,8 @@ AGREES_M = 0.02
 SAME_HAND_M = 0.025
 SEARCH_S, PATIENCE_S = 0.2, 0.35
 """The time between searches for a missing hand, and for which a hidden one is still looked for where it was."""
+FOLLOWING_VIEWS = 2
+"""Finding a hand takes more views than keeping it does, as it leaves their pictures or goes behind something."""
 _SIZES, _SEEDS, _CLEAR_COST, _JUMP_M = (0.55, 1.4), 3, 20.0, 0.025
 
 
@@ -57,18 +59,28 @@ class LiveHands:
     def update(self, images: Sequence[Image | None], time_s: float) -> dict[str, Floats]:
         """The keypoints (21, 3) of the hands that are seen in these RGB pictures, by side."""
         trails = sorted(self.step(images, time_s, next(self._rows)), key=lambda trail: trail.support)
-        return {trail.side: trail.keypoints for trail in trails}
+        return {trail.side: trail.keypoints for trail in trails if self._is_seen(trail)}
 
     def step(self, images: Sequence[Image | None], time_s: float, row: int) -> list[Trail]:
-        """The trails that are seen in these pictures."""
-        shots = [Shot(view, row, image) for view, image in enumerate(images) if image is not None]
+        """The trails that could be followed into these pictures."""
+        shots = shots_of(images, row)
         for trail in self._trails:
             self._follow(trail, shots, time_s)
         self._trails = [trail for trail in self._trails if abs(time_s - trail.time) < PATIENCE_S]
-        if len({trail.side for trail in self._trails if trail.support}) < 2 and abs(time_s - self._searched) > SEARCH_S:
+        sides = {trail.side for trail in self._trails if self._is_seen(trail)}
+        if len(sides) < 2 and abs(time_s - self._searched) > SEARCH_S:
             self._searched = time_s
             self._search(shots, time_s)
         return [trail for trail in self._trails if trail.support]
+
+    def follow(self, trails: list[Trail], known: list[Trail], shots: list[Shot], time_s: float) -> None:
+        """Moves these trails on, with no search, and keeps them off each other and the hands `known` to be there."""
+        self._trails = trails + known
+        for trail in trails:
+            self._follow(trail, shots, time_s)
+
+    def _is_seen(self, trail: Trail) -> bool:
+        return bool(trail.support) and len(trail.detections) >= needed_views(self._cameras)
 
     def _is_new(self, keypoints: Floats) -> bool:
         return all(_distance(keypoints, trail.keypoints) > SAME_HAND_M for trail in self._trails if trail.support)
@@ -105,7 +117,7 @@ class LiveHands:
         trail.detections = {view: detection for view, detection in found.items() if agree[view]}
         trail.support = 0.0
         # The crops of a hidden hand may show the other one.
-        if agree.sum() >= needed_views(self._cameras) and self._is_new(keypoints):
+        if agree.sum() >= FOLLOWING_VIEWS and self._is_new(keypoints):
             trail.poses, trail.keypoints, trail.support = poses, keypoints, float(confidence[agree].sum())
             # A flat hand fits either side, so the pictures' own votes count too.
             votes = np.mean([2 * detection.rightness - 1 for detection in trail.detections.values()])
@@ -132,8 +144,12 @@ class LiveHands:
             self._look(trail, shots, np.zeros(3))
             if trail.support:
                 self._look(trail, shots, np.zeros(3))
-            if trail.support:
+            if self._is_seen(trail):
                 self._trails.append(trail)
+
+
+def shots_of(images: Sequence[Image | None], row: int) -> list[Shot]:
+    return [Shot(view, row, image) for view, image in enumerate(images) if image is not None]
 
 
 def _distance(first: Floats, second: Floats) -> float:

@@ -41,6 +41,8 @@ class Observations(NamedTuple):
     """(T, V, 21, 2), NaN where a view did not see the hand."""
     confidence: Floats
     """(T, V), zero there."""
+    rough: Floats
+    """(T, 21, 3) the average hand that was followed, NaN where it was not."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +54,7 @@ class HandTrack(Frozen):
     keypoints: Floats
     """(T, 21, 3)"""
     seen: Bools
-    """(T,) Elsewhere the pose is interpolated, or held at the take's ends."""
+    """(T,) Elsewhere the pose is from two views, or interpolated, or held at the take's ends."""
     pixels: Floats
     """(T, V, 21, 2) the detections that it was fitted to, and NaN for the rest."""
 
@@ -71,13 +73,19 @@ def calibrated(hand: HumanHand, points: Floats, preset: Preset, fingertip_reach:
     return reshaped(hand, skeleton(hand, measured[PALM], np.maximum(lengths, shortest)))
 
 
+def well_seen(points: Floats) -> Bools:
+    """The sets in which enough keypoints (T, 21, 3) were triangulated to place a hand."""
+    return np.asarray(np.isfinite(points).all(2).sum(1) >= 6)
+
+
 def fit_motion(
     hand: HumanHand, cameras: Sequence[Camera], times: Floats, seen: Observations, points: Floats, preset: Preset
 ) -> Floats:
-    """Poses (T, 51), given the triangulated `points` (T, 21, 3). NaN where too little was seen."""
+    """Poses (T, 51), given the triangulated `points` (T, 21, 3). NaN where the hand was not followed."""
     eyes = np.array([camera.position for camera in cameras])
     rays = np.stack([directions(camera, seen.pixels[:, view]) for view, camera in enumerate(cameras)], axis=1)
-    rows = np.flatnonzero(np.isfinite(points).all(2).sum(1) >= 6).tolist()
+    points = np.where(well_seen(points)[:, None, None], points, seen.rough)
+    rows = np.flatnonzero(well_seen(points)).tolist()
     poses = np.full((len(times), 51), np.nan)
     deviations = RAY_M / np.maximum(seen.confidence, 1e-3)[..., None]
 

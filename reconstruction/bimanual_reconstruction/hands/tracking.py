@@ -1,25 +1,36 @@
-"""Hands over a whole Recording. Only one set of pictures is in memory at a time."""
+"""Hands over a whole Recording. Only a few sets of pictures are in memory at a time."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
-from bimanual_core.arrays import Floats, Ints
+from bimanual_core.arrays import Ints
 from bimanual_core.cameras import Camera
 from bimanual_core.demonstration import SIDES
 from bimanual_core.errors import InputError
 from bimanual_core.human.model import HumanHand, open_hand
 from bimanual_core.recording import Recording
-from bimanual_reconstruction.hands.following import LiveHands, Trail
+from bimanual_core.video import Image
+from bimanual_reconstruction.hands.following import PATIENCE_S, LiveHands, Trail, shots_of
 from bimanual_reconstruction.hands.landmarks import LandmarkDetector
-from bimanual_reconstruction.hands.motion import PRESETS, HandTrack, Observations, calibrated, fit_motion, resampled
+from bimanual_reconstruction.hands.motion import (
+    PRESETS,
+    HandTrack,
+    Observations,
+    calibrated,
+    fit_motion,
+    resampled,
+    well_seen,
+)
 from bimanual_reconstruction.hands.rays import triangulate_robustly
 from bimanual_reconstruction.hands.role import Detector
 
 Progress = Callable[[float], None]
 MIN_SIGHTINGS = 3
 """A trail that is seen in fewer sets is taken for a mistake."""
-_CLEAR_RIGHTNESS = 0.3
+_CLEAR_RIGHTNESS, _BACKWARD_PIXELS = 0.3, 50_000_000
 
 
 def track_hands(
@@ -59,24 +70,54 @@ def _sampled_rows(recording: Recording, preset: str) -> Ints:
 
 def _observe(recording: Recording, rows: Ints, detector: Detector, progress: Progress) -> dict[str, Observations]:
     """Each side's image keypoints in those rows. A trail's side is decided from the whole of it."""
-    cameras = _cameras(recording)
-    live = LiveHands(cameras, detector)
-    history: dict[Trail, list[tuple[int, Floats, Floats]]] = {}
-    for n, images in enumerate(zip(*(recording.frames(view, rows) for view in range(len(cameras))), strict=True)):
-        for trail in live.step(images, recording.times[rows[n]], rows[n]):
-            pixels, confidence = np.full((len(cameras), 21, 2), np.nan), np.zeros(len(cameras))
-            for view, detection in trail.detections.items():
-                pixels[view], confidence[view] = detection.pixels, detection.confidence
-            history.setdefault(trail, []).append((n, pixels, confidence))
+    live, times = LiveHands(_cameras(recording), detector), recording.times[rows]
+    history: dict[Trail, dict[int, Trail]] = {}
+    for n, images in enumerate(_pictures(recording, rows)):
+        for trail in live.step(images, times[n], rows[n]):
+            history.setdefault(trail, {})[n] = replace(trail)
         progress((n + 1) / len(rows))
-    shape = (len(rows), len(cameras))
-    sides = {side: Observations(np.full((*shape, 21, 2), np.nan), np.zeros(shape)) for side in SIDES}
+    sides: dict[str, dict[int, Trail]] = {side: {} for side in SIDES}
     # Where two trails claim one side, as when a bystander's hand shows, the one with more evidence has it.
     for trail in sorted(history, key=lambda trail: abs(trail.rightness)):
         if len(history[trail]) >= MIN_SIGHTINGS and abs(trail.rightness) > _CLEAR_RIGHTNESS * len(history[trail]):
-            for n, pixels, confidence in history[trail]:
-                sides[trail.side].pixels[n], sides[trail.side].confidence[n] = pixels, confidence
-    return sides
+            sides[trail.side] |= history[trail]
+    _retrace(recording, rows, live, sides)
+    return {side: _observations(states, len(rows), len(recording.names)) for side, states in sides.items()}
+
+
+def _pictures(recording: Recording, rows: Ints) -> Iterator[tuple[Image | None, ...]]:
+    return zip(*(recording.frames(view, rows) for view in range(len(recording.names))), strict=True)
+
+
+def _retrace(recording: Recording, rows: Ints, live: LiveHands, sides: Mapping[str, dict[int, Trail]]) -> None:
+    """Follows each hand back from wherever it was found, since a search misses hands that a good crop shows."""
+    count = max(1, _BACKWARD_PIXELS // int(np.prod(recording.sizes, axis=1).sum()))
+    # A video is slow to read backwards, so a few sets at a time are read forwards.
+    block = lru_cache(1)(lambda number: list(_pictures(recording, rows[number * count :][:count])))
+    clock, going = -recording.times[rows], dict[str, Trail]()
+    for n in reversed(range(len(rows) - 1)):
+        for side, states in sides.items():
+            if n + 1 in states and side not in going:
+                velocity = states.get(n + 2, states[n + 1]).velocity
+                going[side] = replace(states[n + 1], time=clock[n + 1], velocity=-velocity)
+        going = {
+            side: trail for side, trail in going.items() if n not in sides[side] and clock[n] - trail.time < PATIENCE_S
+        }
+        if going:
+            known = [states[n] for states in sides.values() if n in states]
+            live.follow(list(going.values()), known, shots_of(block(n // count)[n % count], rows[n]), clock[n])
+        for side, trail in going.items():
+            if trail.support:
+                sides[side][n] = replace(trail)
+
+
+def _observations(states: Mapping[int, Trail], rows: int, views: int) -> Observations:
+    seen = Observations(np.full((rows, views, 21, 2), np.nan), np.zeros((rows, views)), np.full((rows, 21, 3), np.nan))
+    for n, trail in states.items():
+        seen.rough[n] = trail.keypoints
+        for view, detection in trail.detections.items():
+            seen.pixels[n, view], seen.confidence[n, view] = detection.pixels, detection.confidence
+    return seen
 
 
 def _fit_tracks(
@@ -101,7 +142,8 @@ def _fit_tracks(
         poses = resampled(times[rows][fitted], poses[fitted], times)
         pixels = np.full((len(times), *seen.pixels.shape[1:]), np.nan)
         pixels[rows[fitted]] = seen.pixels[fitted]
-        tracks[side] = HandTrack(hand, poses, hand.keypoints(poses), np.interp(times, times[rows], fitted) == 1, pixels)
+        sure = np.interp(times, times[rows], well_seen(points)) == 1
+        tracks[side] = HandTrack(hand, poses, hand.keypoints(poses), sure, pixels)
     return tracks
 
 

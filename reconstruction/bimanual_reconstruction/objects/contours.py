@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bimanual_core.arrays import Floats
+from bimanual_core.arrays import Floats, Ints
 from bimanual_core.compiled import kernel
 from bimanual_reconstruction.objects.planes import Planes, on_lines
 from bimanual_reconstruction.objects.sight import Sight
@@ -17,17 +17,19 @@ SIDE = 3
 LEAST_CONTRAST = 0.35
 
 
-def match_outline(sight: Sight, likeness: Map, reach: int) -> tuple[Planes, int]:
-    """The edges of `likeness` within `reach` pixels of the outline, and how many lines were free to find one."""
+def match_outline(sight: Sight, likeness: Map, reach: int) -> tuple[Planes, Ints]:
+    """The edges of `likeness` within `reach` pixels of the outline, and how many lines of each part were free."""
     found = np.empty((2 * LINES, 7))
-    count, tried = _search(sight.depth, sight.crop.hands, likeness, reach, np.empty(2 * (reach + SIDE) + 2), found)
-    pixels, lines = found[:count, :2].astype(int), found[:count, 2:]
+    count = _search(sight.depth, sight.crop.hands, likeness, reach, np.empty(2 * (reach + SIDE) + 2), found)
+    pixels, sharp = found[:count, :2].astype(int), found[:count, 6] > 0
+    parts = sight.body.face_parts[sight.faces[pixels[:, 1], pixels[:, 0]]]
+    pixels, lines, tried = pixels[sharp], found[:count][sharp, 2:], np.bincount(parts, minlength=len(sight.body.parts))
     at, camera = (pixels[:, 1], pixels[:, 0]), sight.crop.view.camera
     # The outermost pixels of a drawn shape have their centres, on average, this far inside its outline.
     rim = pixels + lines[:, 2:4] * np.abs(lines[:, 2:4]).max(1, keepdims=True) / 2
     # A ray that grazes a round surface touches it halfway between where the next ray in enters and leaves.
     points = back_project(camera, rim, (sight.depth[at] + sight.far[at]) / 2)
-    return on_lines(camera, sight.placements, points, sight.body.face_parts[sight.faces[at]], lines), tried
+    return on_lines(camera, sight.placements, points, parts[sharp], lines), tried
 
 
 @kernel
@@ -68,13 +70,13 @@ def _edge(profile: Floats, reach: int) -> tuple[float, float]:
 
 
 @kernel
-def _search(depth: Map, hands: Map, likeness: Map, reach: int, profile: Floats, found: Floats) -> tuple[int, int]:
+def _search(depth: Map, hands: Map, likeness: Map, reach: int, profile: Floats, found: Floats) -> int:
     height, width = depth.shape
     rim = 0
     for y in range(3, height - 3):
         for x in range(3, width - 3):
             rim += _on_rim(depth, x, y)
-    count = tried = 0
+    count = 0
     due = 0.0
     for y in range(3, height - 3):
         for x in range(3, width - 3):
@@ -97,11 +99,9 @@ def _search(depth: Map, hands: Map, likeness: Map, reach: int, profile: Floats, 
                     free = False
                 profile[i] = bilinear(likeness, u, v)
             if free:
-                tried += 1
                 offset, contrast = _edge(profile, reach)
-                if contrast > LEAST_CONTRAST:
-                    out = found[count]
-                    out[0], out[1], out[2], out[3] = x, y, x + nx * (offset + 0.5), y + ny * (offset + 0.5)
-                    out[4], out[5], out[6] = nx, ny, contrast * contrast
-                    count += 1
-    return count, tried
+                out = found[count]
+                out[0], out[1], out[2], out[3] = x, y, x + nx * (offset + 0.5), y + ny * (offset + 0.5)
+                out[4], out[5], out[6] = nx, ny, contrast * contrast * (contrast > LEAST_CONTRAST)
+                count += 1
+    return count

@@ -40,12 +40,12 @@ def on_lines(camera: Camera, placements: Floats, points: Floats, parts: Ints, li
 def fit(body: Body, pose: Pose, planes: Planes, tolerances: tuple[float, ...], prior: Pose, stiffness: Floats) -> Pose:
     """One Gauss-Newton step for each tolerance, which is the residual that counts a quarter as much as a perfect one.
 
-    `stiffness` (6 + H,) draws each entry of the pose to `prior`, and so holds what the planes leave free.
+    `stiffness` (6 + H, 6 + H) draws the pose to `prior`, and so holds what the planes leave free.
     """
     for tolerance in tolerances:
         hessian, gradient = normal_equations(body, pose, planes, tolerance)
-        pull = stiffness * body.step_between(pose, prior)
-        pose = body.stepped(pose, np.asarray(np.linalg.solve(hessian + np.diag(stiffness), pull - gradient)))
+        pull = stiffness @ body.step_between(pose, prior)
+        pose = body.stepped(pose, np.asarray(np.linalg.solve(hessian + stiffness, pull - gradient)))
     return pose
 
 
@@ -56,10 +56,13 @@ def normal_equations(body: Body, pose: Pose, planes: Planes, tolerance: float) -
     return (twists.mT @ hessians @ twists).sum(0), (twists.mT @ gradients).sum(0)[:, 0]
 
 
-def residuals(placements: Floats, planes: Planes) -> Floats:
+def points_of(placements: Floats, planes: Planes) -> Floats:
     placed = placements[planes[:, 3].astype(int)]
-    points = np.einsum("nij,nj->ni", placed[:, :3, :3], planes[:, :3]) + placed[:, :3, 3]
-    return np.asarray(np.vecdot(points, planes[:, 4:7]) - planes[:, 7])
+    return np.asarray(np.einsum("nij,nj->ni", placed[:, :3, :3], planes[:, :3]) + placed[:, :3, 3])
+
+
+def residuals(placements: Floats, planes: Planes) -> Floats:
+    return np.asarray(np.vecdot(points_of(placements, planes), planes[:, 4:7]) - planes[:, 7])
 
 
 @kernel

@@ -13,8 +13,8 @@ from scipy.spatial.transform import Rotation
 
 from bimanual_core.arrays import Floats
 from bimanual_reconstruction.objects.body import Body, Pose
+from bimanual_reconstruction.objects.outline_fit import fit_views
 from bimanual_reconstruction.objects.sight import NO_HANDS, Crop, crops_around, sights_of
-from bimanual_reconstruction.objects.tracker import fit_views
 from bimanual_reconstruction.views import View, overlap, pixels_of
 
 ORIENTATIONS, TANGENTS, DIRECTIONS = 4000, 12, 300
@@ -43,7 +43,7 @@ def register(
     crops = crops_around(views, np.vstack([body.vertices(pose)[::7] for pose in poses]), 24, capsules)
     masks = [np.asarray(crop.view.mask, np.float32) for crop in crops]
     for reaches, kept, slack in (((16, 8), FINALISTS, 1.0), ((8, 6, 4, 3, 3, 3), RIVALS, AS_WELL)):
-        fitted = [fit_views(body, pose, crops, masks, reaches)[0] for pose in poses]
+        fitted = [fit_views(body, pose, crops, masks, reaches).pose for pose in poses]
         scores = np.array([_overlap(body, pose, crops) - CLOSED_BONUS * np.abs(pose.angles).sum() for pose in fitted])
         poses = []
         for k in np.argsort(-scores):

@@ -3,8 +3,8 @@
 import numpy as np
 
 from bimanual_reconstruction.objects.body import Pose
-from bimanual_reconstruction.objects.planes import residuals
-from bimanual_reconstruction.objects.tracker import Tracker, fit_outlines
+from bimanual_reconstruction.objects.outline_fit import fit_views
+from bimanual_reconstruction.objects.tracker import Tracker
 
 EVERY = 3
 NEW_M = 0.01
@@ -33,10 +33,8 @@ class Rivals:
         scores, moved = np.zeros(len(self._poses)), 0.0
         for k in running:
             guess = Pose(motion @ self._poses[k].world_from_object, self._poses[k].angles)
-            self._poses[k], edges, tried = fit_outlines(
-                body, guess, crops, tracker.likenesses, (12, 6, 3) if body.hinged else (4, 3)
-            )
-            misses = residuals(body.placements(self._poses[k]), edges)
+            found = fit_views(body, guess, crops, tracker.likenesses, (12, 6, 3) if body.hinged else (4, 3))
+            self._poses[k], misses, tried = found.pose, found.misses, found.lines
             # Blur widens or narrows the whole outline alike, which says nothing about its shape.
             scores[k] = (1 / (1 + ((misses - np.median(misses)) / NEAR_PX) ** 2)).sum() / tried if len(misses) else 0
             moved = max(

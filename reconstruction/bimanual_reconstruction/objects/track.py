@@ -21,6 +21,8 @@ class Track:
     angles: Floats
     """(T, H)"""
     seen: Bools
+    turn_seen: Bools
+    """Where the images fixed its orientation too."""
 
     def __len__(self) -> int:
         return len(self.poses)

@@ -10,17 +10,18 @@ from bimanual_reconstruction.masks.colours import Colours
 from bimanual_reconstruction.objects.aim import Aim
 from bimanual_reconstruction.objects.body import Body, Pose
 from bimanual_reconstruction.objects.consensus import mask_centre
-from bimanual_reconstruction.objects.contours import match_outline
 from bimanual_reconstruction.objects.flow import match_flow
+from bimanual_reconstruction.objects.outline_fit import LEAST_LINES, Fit, fit_views, stiffness
 from bimanual_reconstruction.objects.patches import Patches
-from bimanual_reconstruction.objects.planes import NO_PLANES, Planes, fit, residuals
+from bimanual_reconstruction.objects.planes import NO_PLANES, fit
 from bimanual_reconstruction.objects.sight import NO_HANDS, Crop, Sight, crops_around, sights_of
+from bimanual_reconstruction.objects.turning import Evidence, turn_of_grip
 from bimanual_reconstruction.views import Map, View, largest_blob
 
 MARGIN_PX = 24
-ON_EDGE_PX = 2.0
-LEAST_QUALITY, LEAST_LINES = 0.4, 20
-FALSE_LEVER = 0.15
+LEAST_QUALITY = 0.4
+PART_RATE = 0.1
+"""A small part has few lines, so it is judged over about ten frames."""
 SURELY = 0.85
 FIRST_AIM_RATE, AIM_RATE = 0.7, 0.05
 MOMENTUM = 0.8
@@ -28,13 +29,18 @@ SEARCH_EVERY = 8
 """While the object is lost, the second frame and then one in this many are searched for it."""
 SEARCH_TURN_RAD = 0.6
 
+Located = tuple[Fit, float, list[Sight], list[Map]]
+"""A fit, its quality, and each view's sight and likeness."""
+
 
 @dataclass(frozen=True, eq=False)
 class Sighting:
     world_from_object: Floats
     angles: Floats
     quality: float
-    """The share of the object's uncovered outline that lies on an edge in the images."""
+    """The share of the object's uncovered outline that lies on an edge in the images, or its worst part's."""
+    turn_seen: bool
+    """Otherwise, as for a plain ball, some turn is only that of the hand that holds it, or none."""
 
     @property
     def seen(self) -> bool:
@@ -67,14 +73,20 @@ class Tracker:
             self.sights, self.likenesses = sights_of(body, pose, crops), self._likenesses(crops)
             for sight, likeness in zip(self.sights, self.likenesses, strict=True):
                 self.aim.learn(sight, likeness, FIRST_AIM_RATE)
-            pose = fit_views(body, pose, crops, self.likenesses, (4,))[0]
+            pose = fit_views(body, pose, crops, self.likenesses, (4,)).pose
         self.pose = pose
         self._before: dict[int, View] = {}
+        self._turns: Evidence | None = None
+        self._part_lines = np.zeros((2, len(body.parts)))
 
-    def update(self, views: list[View], capsules: Floats = NO_HANDS) -> Sighting:
-        """`capsules` cover the hands (raster.hand_capsules). Without them, fingers are left to the robust fit."""
+    def update(self, views: list[View], capsules: Floats = NO_HANDS, hands: Floats | None = None) -> Sighting:
+        """`capsules` cover the hands (raster.hand_capsules). Without them, fingers are left to the robust fit.
+
+        `hands` (2, H, 21, 3) are their keypoints at the last update and now.
+        """
         views = self.aim.corrected(views)
-        pose, quality, sights, likenesses = self._locate(views, capsules)
+        found, quality, sights, likenesses = self._locate(views, capsules, hands)
+        pose, self._turns = found.pose, found.turns()
         if quality >= LEAST_QUALITY:
             for sight, likeness in zip(sights, likenesses, strict=True):
                 self.aim.learn(sight, likeness, AIM_RATE)
@@ -85,10 +97,16 @@ class Tracker:
         self._lost = 0 if quality >= LEAST_QUALITY else self._lost + 1
         self.pose, self.sights, self.likenesses = pose, sights, likenesses
         self._before = {view.index: view for view in views}
-        return Sighting(pose.world_from_object, pose.angles, quality)
+        if self.body.hinged and quality >= LEAST_QUALITY:
+            # A lid at the wrong angle takes little from the whole outline's quality.
+            self._part_lines += PART_RATE * (np.array([found.on_edge, found.tried]) - self._part_lines)
+            on_edge, tried = self._part_lines[:, self._part_lines[1] >= LEAST_LINES]
+            quality = float((on_edge / tried).min(initial=quality))
+        turn_seen = quality >= LEAST_QUALITY and self._turns.complete
+        return Sighting(pose.world_from_object, pose.angles, quality, turn_seen)
 
-    def _locate(self, views: list[View], capsules: Floats) -> tuple[Pose, float, list[Sight], list[Map]]:
-        guess = self._follow(views)
+    def _locate(self, views: list[View], capsules: Floats, hands: Floats | None) -> Located:
+        guess = self._held(self._follow(views), hands)
         best = self._settle(guess, views, capsules, (8, 4))
         if best[1] < LEAST_QUALITY and self._lost % SEARCH_EVERY == 1:
             found = self._settle(self._search(views, capsules), views, capsules, (8, 4))
@@ -104,12 +122,23 @@ class Tracker:
             if (index := sight.crop.view.index) in now and index in self._before
         ]
         return fit(
-            self.body, expected, np.vstack([NO_PLANES, *planes]), (30, 12, 6, 3, 2), expected, stiffness(self.body)
+            self.body,
+            expected,
+            np.vstack([NO_PLANES, *planes]),
+            (30, 12, 6, 3, 2),
+            expected,
+            stiffness(self.body, expected),
         )
 
-    def _settle(
-        self, guess: Pose, views: list[View], capsules: Floats, reaches: tuple[int, ...]
-    ) -> tuple[Pose, float, list[Sight], list[Map]]:
+    def _held(self, guess: Pose, hands: Floats | None) -> Pose:
+        """Turned with the hand that holds it, or not at all, about the axes that the last images said little of."""
+        if self._turns is None:
+            return guess
+        step = self.body.step_between(self.pose, guess)
+        turn = None if hands is None else turn_of_grip(self.body.vertices(self.pose), step[3:6], *hands)
+        return self.body.stepped(self.pose, np.r_[self._turns.blended(step[:3], turn), step[3:]])
+
+    def _settle(self, guess: Pose, views: list[View], capsules: Floats, reaches: tuple[int, ...]) -> Located:
         crops = crops_around(views, self.body.vertices(guess), MARGIN_PX, capsules)
         likenesses = self._likenesses(crops)
         # The capsules are larger than the fingers, and would hide all of a small object.
@@ -117,8 +146,8 @@ class Tracker:
             replace(crop, hands=np.where(cv2.blur(likeness, (3, 3)) > SURELY, np.inf, crop.hands))
             for crop, likeness in zip(crops, likenesses, strict=True)
         ]
-        pose, quality = fit_views(self.body, guess, crops, likenesses, reaches, self.patches)
-        return pose, quality, sights_of(self.body, pose, crops), likenesses
+        found = fit_views(self.body, guess, crops, likenesses, reaches, self.patches)
+        return found, found.quality, sights_of(self.body, found.pose, crops), likenesses
 
     def _search(self, views: list[View], capsules: Floats) -> Pose:
         """Re-registration: starts from the middle of what has the object's colours, at several orientations."""
@@ -132,48 +161,7 @@ class Tracker:
         likenesses = self._likenesses(crops)
         fits = [fit_views(self.body, start, crops, likenesses, (20, 12, 6)) for start in starts]
         # The orientation that it was lost in wins a near tie.
-        return fits[int(np.argmax([quality + 0.05 * (k == 0) for k, (_, quality) in enumerate(fits)]))][0]
+        return fits[int(np.argmax([each.quality + 0.05 * (k == 0) for k, each in enumerate(fits)]))].pose
 
     def _likenesses(self, crops: list[Crop]) -> list[Map]:
         return [self.colours.likeness(crop.view, crop.window) for crop in crops]
-
-
-def stiffness(body: Body, edges: Planes = NO_PLANES) -> Floats:
-    """As if the guess were right to within 4° and 1 cm, against measurements that are right to a pixel.
-
-    Noise in an edge's direction gives it leverage even on a ball, so turns are held the more, the more edges there are.
-    """
-    strengths = np.bincount(edges[:, 3].astype(int), edges[:, 8] * np.square(edges[:, 4:7]).sum(1), len(body.parts))
-    false = strengths * (FALSE_LEVER * body.part_radii) ** 2
-    return np.concatenate([np.full(3, 200 + false.sum()), np.full(3, 1e4), 400 + 4 * false[body.hinged]])
-
-
-def fit_views(
-    body: Body,
-    pose: Pose,
-    crops: list[Crop],
-    likenesses: list[Map],
-    reaches: tuple[int, ...],
-    patches: Patches | None = None,
-) -> tuple[Pose, float]:
-    """The pose from `fit_outlines`, and its quality."""
-    pose, edges, tried = fit_outlines(body, pose, crops, likenesses, reaches, patches)
-    return pose, int((np.abs(residuals(body.placements(pose), edges)) < ON_EDGE_PX).sum()) / tried
-
-
-def fit_outlines(
-    body: Body,
-    pose: Pose,
-    crops: list[Crop],
-    likenesses: list[Map],
-    reaches: tuple[int, ...],
-    patches: Patches | None = None,
-) -> tuple[Pose, Planes, int]:
-    """Fits within each reach in turn, and the patches too in the last. Also gives its edges and the lines it tried."""
-    for left, reach in zip(range(len(reaches))[::-1], reaches, strict=True):
-        sights = sights_of(body, pose, crops)
-        outlines = [match_outline(sight, likeness, reach) for sight, likeness in zip(sights, likenesses, strict=True)]
-        edges = np.vstack([NO_PLANES, *(planes for planes, _ in outlines)])
-        planes = np.vstack([edges, *map(patches.match, sights)]) if patches and not left else edges
-        pose = fit(body, pose, planes, (reach, reach / 2, reach / 2), pose, stiffness(body, edges))
-    return pose, edges, max(sum(tried for _, tried in outlines), LEAST_LINES)

@@ -1,13 +1,16 @@
 """The tracker of the `donic` preset: each view refines the pose alone, and a consensus joins them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bimanual_core.arrays import Floats
 from bimanual_reconstruction.objects.body import Pose
 from bimanual_reconstruction.objects.consensus import LEAST_VIEWS, MOST_VIEWS, consensus, mask_centre
-from bimanual_reconstruction.objects.sight import Sight, crops_around, sights_of
-from bimanual_reconstruction.objects.tracker import MARGIN_PX, Tracker, fit_views
-from bimanual_reconstruction.views import Map, View, largest_blob
+from bimanual_reconstruction.objects.outline_fit import fit_views
+from bimanual_reconstruction.objects.sight import crops_around, sights_of
+from bimanual_reconstruction.objects.tracker import MARGIN_PX, Located, Tracker
+from bimanual_reconstruction.views import View, largest_blob
 
 
 class VotingTracker(Tracker):
@@ -17,15 +20,14 @@ class VotingTracker(Tracker):
     """(V, 4, 4) world_from_object by each camera for the next update, with NaN where it has none."""
     _off_centre: Floats | float = 0.0
 
-    def _locate(self, views: list[View], capsules: Floats) -> tuple[Pose, float, list[Sight], list[Map]]:
-        pose = self._vote(self.pose, views, capsules) or self._vote(self._search(views, capsules), views, capsules)
-        crops = crops_around(views, self.body.vertices(pose or self.pose), MARGIN_PX, capsules)
-        return (
-            pose or self.pose,
-            float(pose is not None),
-            sights_of(self.body, pose or self.pose, crops),
-            self._likenesses(crops),
-        )
+    def _locate(self, views: list[View], capsules: Floats, hands: Floats | None) -> Located:
+        voted = self._vote(self.pose, views, capsules) or self._vote(self._search(views, capsules), views, capsules)
+        pose = voted or self.pose
+        crops = crops_around(views, self.body.vertices(pose), MARGIN_PX, capsules)
+        likenesses = self._likenesses(crops)
+        # This fit only says which parts and turns the images bear out.
+        found = replace(fit_views(self.body, pose, crops, likenesses, (4,), self.patches), pose=pose)
+        return found, float(voted is not None), sights_of(self.body, pose, crops), likenesses
 
     def _vote(self, last: Pose, views: list[View], capsules: Floats) -> Pose | None:
         crops = crops_around(views, self.body.vertices(last), 2 * MARGIN_PX, capsules)
@@ -41,8 +43,8 @@ class VotingTracker(Tracker):
             if self.proposals is not None:
                 poses[k] = self.proposals[crops[k].view.index]
                 continue
-            fits[k], quality = fit_views(self.body, start, [crops[k]], [likenesses[k]], (16, 8, 4, 4), self.patches)
-            poses[k] = fits[k].world_from_object if quality > 0.2 else np.nan
+            alone = fit_views(self.body, start, [crops[k]], [likenesses[k]], (16, 8, 4, 4), self.patches)
+            fits[k], poses[k] = alone.pose, alone.pose.world_from_object if alone.quality > 0.2 else np.nan
         # Positions are compared at the object's middle: a mesh's origin can be anywhere.
         object_from_middle = np.eye(4)
         object_from_middle[:3, 3] = self.body.center
