@@ -38,10 +38,12 @@ def inject(cell, injection, timeout_s):
     cell.reach("task")
     cell.until(lambda: cell.replay.task_s > 0.2)
     if injection.trouble == "kill":
+        injected = time.monotonic()  # Beforehand: the dying process can keep this one off its core.
         cell.processes[injection.process].kill()
     else:
         cell.trouble(injection.process, injection.trouble)
-    threshold = time.monotonic() + injection.timeouts * timeout_s
+        injected = time.monotonic()
+    threshold = injected + injection.timeouts * timeout_s
     living = [name for name in cell.guards if injection.trouble != "kill" or name != injection.process]
     cell.until(lambda: all(cell.guards[name].fault and cell.guards[name].state == "idle" for name in living))
     guards = [cell.guards[name] for name in living]
