@@ -13,9 +13,12 @@ from bimanual.options import Options
 from bimanual.progress import Progress
 from bimanual.report import write_report
 from bimanual.results import REPORT, VIDEO, Rejected, Result
+from bimanual_core.arrays import Floats
 from bimanual_core.atomic import check_replaceable, staged_folder
+from bimanual_core.cell import Cell
 from bimanual_core.clip_file import load_demonstration, save_demonstration
-from bimanual_core.execution import Execution, Failure
+from bimanual_core.demonstration import Demonstration
+from bimanual_core.execution import Failure
 from bimanual_core.execution_file import save_execution
 from bimanual_core.hands import load_hand
 from bimanual_core.metrics import donic_metrics, egomatrix_success
@@ -75,8 +78,8 @@ def _transfer(source: Path, output: Path, options: Options, taken: set[Path]) ->
             seed=options.seed,
             threads=options.threads or usable_cores(),
             progress=lambda share: progress("planning", share),
+            approach=_unapproachable,
         )
-        execution = _with_approach(execution)
         taken.add(run)
         while not execution.verified and destinations.holds_verified_run(run):
             kept, run = run, destinations.run_folder(run.with_name(f"{run.name}.failed"), origin, taken)
@@ -88,18 +91,15 @@ def _transfer(source: Path, output: Path, options: Options, taken: set[Path]) ->
         return _save(Result(source, run, execution, *metrics, *spent, notes=tuple(notes)), origin, options, progress)
 
 
-def _with_approach(execution: Execution) -> Execution:
+def _unapproachable(cell: Cell, demo: Demonstration, start: Floats) -> Failure | None:
     """A run whose first pose the arms cannot reach from home could never be replayed."""
-    if not (arms := execution.staging) or not execution.verified:
-        return execution
     from bimanual_deployment.approach import NoPathError, plan_move
 
-    demo = execution.reference.demonstration
     try:
-        plan_move(arms.cell, demo, demo.object_pos[0], demo.object_quat[0], arms.cell.home, arms.targets[0])
+        plan_move(cell, demo, demo.object_pos[0], demo.object_quat[0], cell.home, start)
     except NoPathError as error:
-        return replace(execution, failure=Failure(0.0, "arms", f"the start cannot be approached from home ({error})"))
-    return execution
+        return Failure(0.0, "arms", f"the start cannot be approached from home ({error})")
+    return None
 
 
 def _check_meshes(options: Options, sides: Iterable[str], folder: Path) -> None:

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from bimanual_core.arrays import Floats, Ints
 from bimanual_core.convex import convex_pieces
 from bimanual_core.demonstration import Demonstration, Part, Table
+from bimanual_core.errors import InputError
 from bimanual_core.hand import HandModel
 from bimanual_core.hinges import hinge_angles
 
@@ -77,13 +78,15 @@ class Draft:
         surface: dict[str, ArrayLike] = {"friction": TABLE_FRICTION, "priority": 2}
         add(self.world, "geom", name=name, type="box", **pose, **surface, group=TABLE_GROUP, rgba=(0.62, 0.56, 0.5, 1))
 
-    def finish(self, robot_pose: Floats, demo: Demonstration | None) -> Scene:
-        """Adds the objects, at their first poses."""
+    def finish(self, robot_pose: Floats, demo: Demonstration | None, **surface: ArrayLike) -> Scene:
+        """Adds the objects, at their first poses. `surface` has further attributes for their geoms."""
         parts, parents = (demo.objects, demo.parents) if demo else ((), [])
+        for name in {part.name for part in parts} & {body.get("name") for body in self.world.iter("body")}:
+            raise InputError(name, "the robot's scene has a body of this name", "Rename the object in meta.json")
         bodies = [Element("body", name=part.name) for part in parts]
         for index, (part, parent) in enumerate(zip(parts, parents, strict=True)):
             (self.world if parent < 0 else bodies[parent]).append(bodies[index])
-            _fill_object(bodies[index], self.assets, part, index)
+            _fill_object(bodies[index], self.assets, part, index, surface)
         ElementTree.indent(self.root)
         xml = ElementTree.tostring(self.root, encoding="unicode")
         model = mujoco.MjModel.from_xml_string(xml)
@@ -160,7 +163,7 @@ def capsule_geoms(model: mujoco.MjModel, hand: HandModel) -> Ints:
     return np.asarray(first + np.argsort(np.argsort(hand.capsule_link, stable=True)))
 
 
-def _fill_object(body: Element, assets: Element, part: Part, index: int) -> None:
+def _fill_object(body: Element, assets: Element, part: Part, index: int, surface: dict[str, ArrayLike]) -> None:
     if part.hinge:
         hinge = part.hinge
         # Stiff friction, or a lid would creep shut under its own weight.
@@ -170,10 +173,10 @@ def _fill_object(body: Element, assets: Element, part: Part, index: int) -> None
         add(body, "freejoint")
     pieces = convex_pieces(part.vertices, part.faces)
     add_inertial(body, part.mass_kg, part.center_of_mass, part.mass_kg * _inertia_per_kg(pieces))
+    surface = {"friction": OBJECT_FRICTION, "condim": 4, "priority": 1, **surface}
     for number, piece in enumerate(pieces):
         name = f"object{index}/{number}"
         add(assets, "mesh", name=name, vertex=piece.round(6))
-        surface: dict[str, ArrayLike] = {"friction": OBJECT_FRICTION, "condim": 4, "priority": 1}
         colour = OBJECT_COLOURS[index % len(OBJECT_COLOURS)]
         add(body, "geom", type="mesh", mesh=name, **surface, group=OBJECT_GROUP, rgba=colour)
 

@@ -13,7 +13,7 @@ from bimanual_core.execution import Execution
 from bimanual_core.hands import load_hand
 from bimanual_core.reference import Reference
 from bimanual_core.table import infer_table
-from bimanual_sim.arms.transfer import transfer_to_cell
+from bimanual_sim.arms.transfer import Approach, transfer_to_cell
 from bimanual_sim.planning.presets import PLANNERS, Progress, plan, uncorrected
 from bimanual_sim.planning.rollouts import Rollouts
 from bimanual_sim.retargeting import OBJECTIVES, retarget
@@ -31,6 +31,7 @@ def transfer(
     seed: int = 0,
     threads: int = 1,
     progress: Progress = lambda share: None,
+    approach: Approach | None = None,
 ) -> Execution:
     """A failed transfer is an Execution too: the best attempt, with its failure. `threads` never changes the result."""
     for kind, name, names in (("planner", planner, PLANNERS), ("retargeting", retargeting, OBJECTIVES)):
@@ -48,7 +49,7 @@ def transfer(
     reference = retarget(demo, infer_table(demo), models, fields, OBJECTIVES[retargeting])
     if isinstance(robot, Cell):
         execution = transfer_to_cell(
-            reference, robot, fields, OBJECTIVES[retargeting], planner, seed, threads, progress
+            reference, robot, fields, OBJECTIVES[retargeting], planner, seed, threads, progress, approach
         )
     else:
         execution = _transfer_floating(reference, fields, planner, seed, threads, progress)

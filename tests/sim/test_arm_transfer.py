@@ -7,8 +7,11 @@ import pytest
 from bimanual_core.cell import Obstacle
 from bimanual_core.cells import fingerprint, load_cell
 from bimanual_core.distance_field import distance_fields
+from bimanual_core.errors import InputError
 from bimanual_core.examples import generate
+from bimanual_core.execution import Failure
 from bimanual_core.execution_file import load_execution, save_execution
+from bimanual_core.hands import load_hand
 from bimanual_sim.arms.limits import unsafe_commands, unsafe_motion
 from bimanual_sim.arms.scene import cell_scene
 from bimanual_sim.robustness import robustness
@@ -146,3 +149,39 @@ def test_a_body_with_two_arms_uses_its_torso_and_is_verified_alike_on_any_thread
     assert np.ptp(one.staging.targets[:, :6], axis=0).max() > 0.02
     assert np.array_equal(one.ctrl, two.ctrl)
     assert one.staging.robustness == two.staging.robustness
+
+
+def test_a_torso_is_not_asked_for_more_torque_than_it_has():
+    clip, cell = generate("tool"), load_cell("rby1-xhand")
+    hasty = transfer(replace(clip, fps=2.5 * clip.fps), cell, planner="none")
+    model = mujoco.MjModel.from_xml_string(hasty.scene_xml)
+    data, needed, qpos = mujoco.MjData(model), np.zeros(model.nv), hasty.rollout.qpos
+    speed = np.gradient(qpos[:, :6], 0.01, axis=0)
+    for data.qpos[:], data.qvel[:6], data.qacc[:6] in zip(qpos, speed, np.gradient(speed, 0.01, axis=0), strict=True):
+        for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_comVel):
+            stage(model, data)
+        mujoco.mj_rne(model, data, 1, needed)
+        assert (np.abs(needed[:6]) < [270, 270, 270, 120, 120, 120]).all()
+
+
+def test_a_round_that_fails_is_staged_again_and_slower(run):
+    starts = []
+
+    def approach(cell, demo, start):
+        starts.append(demo.fps)
+        return Failure(0.0, "arms", "walled in") if len(starts) == 1 else None
+
+    second = transfer(generate("lift"), run.staging.cell, approach=approach)
+    assert second.verified
+    assert len(starts) == 2
+    assert starts[0] >= 1.4 * starts[1]
+
+
+def test_cells_and_clips_that_do_not_go_together_are_refused_by_name(run):
+    cell, clip = run.staging.cell, generate("tool")
+    with pytest.raises(InputError, match="different numbers of joints"):
+        transfer(clip, replace(cell, hands={**cell.hands, "left": load_hand("wuji", "left")}))
+    with pytest.raises(InputError, match="has 'Brush' but not this clip's 'brush'"):
+        transfer(clip, replace(cell, object_mass_kg={"Brush": 0.1}))
+    with pytest.raises(InputError, match=r"right/palm.*Rename the object"):
+        cell_scene(cell, replace(clip, objects=(replace(clip.objects[0], name="right/palm"), clip.objects[1])))

@@ -71,7 +71,8 @@ def _settings(result: Result) -> dict[str, str]:
     )
     if arms := result.execution.staging:
         rows["Robustness"] = f"{arms.robustness:.2f}"
-        rows["Slow-down"], rows["Lead-in left out"] = f"{arms.time_scale:g} times", f"{arms.clip_start:.2f} s"
+        rows["Slow-down"] = "none" if arms.time_scale == 1 else f"{arms.time_scale:g} times"
+        rows["Lead-in left out"] = f"{arms.clip_start:.2f} s"
     return rows | {
         "Uncorrected replay": f"class {screening}, {CLASSES[screening]}",
         "Length": f"{result.seconds:.2f} s",

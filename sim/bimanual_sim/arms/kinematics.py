@@ -33,6 +33,8 @@ from bimanual_sim.physics import World
 
 LEAST_DEXTERITY = 0.03
 """Of an arm's manipulability, as a share of its best. Nearer a singularity than this, a run is not verified."""
+TORQUE_SHARE = 0.28
+"""Of the torque that gravity leaves a joint, which one torso joint's acceleration may use. Several act at once."""
 
 
 class Rig(NamedTuple):
@@ -51,6 +53,7 @@ class Rig(NamedTuple):
     joint_range: Floats
     max_speed: Floats
     max_acceleration: Floats
+    """For a torso, what its torques allow too."""
     lag_s: Floats
     home: Floats
 
@@ -75,6 +78,7 @@ def scene_rig(model: mujoco.MjModel, cell: Cell, sides: Collection[str]) -> Rig:
         moves[body] = moves[model.body_parentid[body]] | (model.dof_bodyid[dof] == body)
     chains = {side: np.isin(joints, arms.chain(side)) for side in arms.mounts}
     shared = np.logical_and(*chains.values())
+    bearable = np.where(shared, _bearable_accelerations(model, cell, dof), np.inf)
     rig = Rig(
         dof=dof,
         moves=moves,
@@ -84,13 +88,24 @@ def scene_rig(model: mujoco.MjModel, cell: Cell, sides: Collection[str]) -> Rig:
         body_root=np.array(model.body_rootid, np.int64),
         joint_range=arms.joint_range[joints],
         max_speed=arms.max_speed[joints],
-        max_acceleration=arms.max_acceleration[joints],
+        max_acceleration=np.minimum(arms.max_acceleration[joints], bearable),
         lag_s=arms.kv[joints] / arms.kp[joints],
         home=arms.home[joints],
     )
     poses, (low, high) = np.tile(model.qpos0, (300, 1)), rig.joint_range.T
     poses[:, dof] = np.random.default_rng(0).uniform(low, high, (len(poses), len(dof)))
     return rig._replace(best_dexterity=np.log(dexterities(model, rig, poses).max(0)))
+
+
+def _bearable_accelerations(model: mujoco.MjModel, cell: Cell, dof: Ints) -> Floats:
+    """At home. A torso's stated limits would take more torque than it has."""
+    data, driven, inertia = mujoco.MjData(model), driven_joints(model, cell), np.zeros((model.nv, model.nv))
+    data.qpos[: model.nu] = cell.home[driven]
+    mujoco.mj_forward(model, data)
+    mujoco.mj_fullM(model, data, inertia)
+    torque = cell.of_joints("max_torque")[driven[dof]]
+    spare = np.maximum(torque - np.abs(data.qfrc_bias[dof]), 0.1 * torque)
+    return np.asarray(TORQUE_SHARE / (np.abs(inertia[np.ix_(dof, dof)]) / spare).max(1))
 
 
 def dexterities(model: mujoco.MjModel, rig: Rig, qpos: Floats) -> Floats:

@@ -24,6 +24,9 @@ from bimanual_sim.mjcf import (
 )
 
 ARM_COLOUR = (0.55, 0.62, 0.72, 1)
+GRIP_SOLREF = (0.005, 4)
+"""As stiff as other contacts, with four times the damping. MuJoCo's contacts leave out the centripetal acceleration
+of a swinging arm, so an object creeps through a firm grip at that acceleration over the damping."""
 # In `sensordata`, after the deepest overlap, each moving hand has its net force on the table, on everything, and
 # on itself. MuJoCo counts one side of a contact between two fingers, so the last must be taken off the second.
 TABLE_FORCE, HAND_FORCE, OWN_FORCE, SENSORS_PER_HAND = 1, 4, 7, 9
@@ -58,7 +61,7 @@ def cell_scene(cell: Cell, demo: Demonstration | None, sides: Collection[str] = 
     for body in draft.world.iter("body"):
         if body in links or body.get("name") in [*map(palm_name, SIDES)]:
             body.set("gravcomp", "1")
-    return draft.finish(np.array(pose), demo)
+    return draft.finish(np.array(pose), demo, solref=GRIP_SOLREF)
 
 
 def obstacle_name(number: int) -> str:

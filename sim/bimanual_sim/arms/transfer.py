@@ -1,5 +1,6 @@
 """A Reference to an Execution on a cell: stage it, plan with the arms in the loop, and verify."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from bimanual_core.arrays import Floats, Ints
 from bimanual_core.cell import Cell
+from bimanual_core.demonstration import Demonstration
 from bimanual_core.distance_field import DistanceFields
 from bimanual_core.execution import Execution, Failure, Staging
 from bimanual_core.reference import Reference
@@ -25,13 +27,17 @@ from bimanual_sim.scene import build_scene
 from bimanual_sim.screening import screen
 from bimanual_sim.verification import Replay, judge, play
 
-SLOWER = 1.4
+ROUNDS = ((1.0, 0.4), (1.4, 0.4), (1.0, 1.2))
+"""Each stages the task afresh: its least slow-down over the first round's, and its share of the floating hands' steps
+for each second of clip. The search's cost has a long tail, so two short rounds come before a long one."""
 MOST_PLANS, CHOOSING_TRIALS, STURDY = 4, 8, 0.85
 """Plans differ widely in robustness, so a fragile one is planned again and the sturdiest is kept."""
-BUDGET, REPLANNING_BUDGET = 0.4, 0.1
-"""Of the floating hands' steps for each second of clip, as a step with arms costs more; and of that, to replan."""
+REPLANNING_BUDGET = 0.04
 SPARE_STEPS = 80
 """No further plan is begun once this many times the task's own steps are spent."""
+
+Approach = Callable[[Cell, Demonstration, Floats], Failure | None]
+"""Why the robot cannot get from home to these angles, among the objects as they start."""
 
 
 class _Candidate(NamedTuple):
@@ -50,30 +56,44 @@ def transfer_to_cell(
     seed: int,
     threads: int,
     progress: Progress,
+    approach: Approach | None,
 ) -> Execution:
-    """A task that fails is staged once more, elsewhere and slower. The Execution has no settings yet."""
-    staged = stage(reference, cell, fields, objective, seed)
-    first = _execute(staged, cell, fields, planner, seed, threads, progress)
-    if first.verified or planner != "default":
-        return first
-    staged = stage(reference, cell, fields, objective, seed + (1 << 32), SLOWER * staged.time_scale)
-    second = _execute(staged, cell, fields, planner, seed, threads, progress)
-    return second if second.verified else first
+    """The first round that is verified, or else the one that got furthest. The Execution has no settings yet."""
+    failed, first_scale = list[tuple[float, Execution]](), 1.0
+    for number, (slower, budget) in enumerate(ROUNDS if planner == "default" else ROUNDS[:1]):
+        staged = stage(reference, cell, fields, objective, seed + (number << 32), slower * first_scale)
+        first_scale = first_scale if number else staged.time_scale
+        execution = _execute(staged, cell, fields, planner, budget, seed, threads, progress, approach)
+        if not execution.failure:
+            return execution
+        failed.append((-1.0 if staged.refusal else execution.failure.time / staged.time_scale, execution))
+    return max(failed, key=lambda attempt: attempt[0])[1]
 
 
 def _execute(
-    staged: Staged, cell: Cell, fields: DistanceFields, planner: str, seed: int, threads: int, progress: Progress
+    staged: Staged,
+    cell: Cell,
+    fields: DistanceFields,
+    planner: str,
+    budget: float,
+    seed: int,
+    threads: int,
+    progress: Progress,
+    approach: Approach | None,
 ) -> Execution:
-    reference = staged.reference
+    reference, refusal = staged.reference, staged.refusal
     with arm_rollouts(staged, cell, fields, threads) as rollouts:
         scene, unplanned = rollouts.scene, uncorrected(rollouts)
+        if approach and not refusal:
+            (start,) = _whole_cell(scene, cell, scene.qpos0[None, : scene.model.nu])
+            refusal = approach(cell, reference.demonstration, start)
 
         def attempt(number: int) -> _Candidate:
-            budget = BUDGET / staged.time_scale * (REPLANNING_BUDGET if number else 1)
-            ctrl = unplanned if staged.refusal else plan(rollouts, planner, seed + (number << 32), progress, budget)
+            share = (REPLANNING_BUDGET if number else budget) / staged.time_scale
+            ctrl = unplanned if refusal else plan(rollouts, planner, seed + (number << 32), progress, share)
             replay = play(scene.xml, scene.qpos0, ctrl, reference)
             targets = _whole_cell(scene, cell, np.vstack([scene.qpos0[: scene.model.nu], ctrl]))
-            failure = staged.refusal or judge(replay, reference, unsafe_motion(replay, cell, reference, fields))
+            failure = refusal or judge(replay, reference, unsafe_motion(replay, cell, reference, fields))
             failure = failure or next(unsafe_commands(targets, cell, TIMESTEP_S), None)
             # Trials of their own, or choosing the best plan would flatter the figure that is reported.
             score = -1.0 if failure else robustness(replay, reference, seed + (1 << 32), threads, CHOOSING_TRIALS)
