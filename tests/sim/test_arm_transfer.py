@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import product
 
 import mujoco
 import numpy as np
@@ -12,6 +13,7 @@ from bimanual_core.examples import generate
 from bimanual_core.execution import Failure
 from bimanual_core.execution_file import load_execution, save_execution
 from bimanual_core.hands import load_hand
+from bimanual_sim.arms.kinematics import scene_rig
 from bimanual_sim.arms.limits import unsafe_commands, unsafe_motion
 from bimanual_sim.arms.scene import cell_scene
 from bimanual_sim.robustness import robustness
@@ -151,17 +153,21 @@ def test_a_body_with_two_arms_uses_its_torso_and_is_verified_alike_on_any_thread
     assert one.staging.robustness == two.staging.robustness
 
 
-def test_a_torso_is_not_asked_for_more_torque_than_it_has():
-    clip, cell = generate("tool"), load_cell("rby1-xhand")
-    hasty = transfer(replace(clip, fps=2.5 * clip.fps), cell, planner="none")
-    model = mujoco.MjModel.from_xml_string(hasty.scene_xml)
-    data, needed, qpos = mujoco.MjData(model), np.zeros(model.nv), hasty.rollout.qpos
-    speed = np.gradient(qpos[:, :6], 0.01, axis=0)
-    for data.qpos[:], data.qvel[:6], data.qacc[:6] in zip(qpos, speed, np.gradient(speed, 0.01, axis=0), strict=True):
-        for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_comVel):
-            stage(model, data)
-        mujoco.mj_rne(model, data, 1, needed)
-        assert (np.abs(needed[:6]) < [270, 270, 270, 120, 120, 120]).all()
+def test_a_torsos_lowest_joints_can_bear_their_planned_accelerations_together():
+    cell = load_cell("rby1-xhand")
+    scene = cell_scene(cell, None)
+    data, rig = mujoco.MjData(scene.model), scene_rig(scene.model, cell, ["left", "right"])
+    data.qpos[:] = scene.qpos0
+
+    def overloaded(accelerations):
+        for signs in product((-1, 1), repeat=3):
+            data.qacc[:3] = signs * accelerations[:3]
+            mujoco.mj_inverse(scene.model, data)
+            yield np.abs((data.qfrc_inverse + data.qfrc_gravcomp)[:3]).max() > 270
+
+    scene.model.opt.integrator = mujoco.mjtIntegrator.mjINT_EULER
+    assert any(overloaded(cell.arms.max_acceleration))
+    assert not any(overloaded(rig.max_acceleration))
 
 
 def test_a_round_that_fails_is_staged_again_and_slower(run):
