@@ -21,7 +21,9 @@ class VotingTracker(Tracker):
     _off_centre: Floats | float = 0.0
 
     def _locate(self, views: list[View], capsules: Floats, hands: Floats | None) -> Located:
-        voted = self._vote(self.pose, views, capsules) or self._vote(self._search(views, capsules), views, capsules)
+        # FoundationPose reaches further from the last orientation than a fit to outlines does, so flow makes up for it.
+        guess = self._held(self._follow(views), hands)
+        voted = self._vote(guess, views, capsules) or self._vote(self._search(views, capsules), views, capsules)
         pose = voted or self.pose
         crops = crops_around(views, self.body.vertices(pose), MARGIN_PX, capsules)
         likenesses = self._likenesses(crops)
