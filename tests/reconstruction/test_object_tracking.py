@@ -131,6 +131,16 @@ def test_an_object_that_vanishes_is_unseen_and_is_found_again_elsewhere(studio, 
     assert np.less(pose_error(sighting.world_from_object, pose_at(0.7)), 2).all()
 
 
+def test_a_standing_object_does_not_wander_while_the_cameras_aim_is_learnt(body):
+    studio = Studio(ring(2))
+    views, tracker = (
+        studio.views(pose_at(0)),
+        Tracker(body, Pose(pose_at(0), RIGID), studio.views(pose_at(0), masks=True)),
+    )
+    places = [tracker.update(views).world_from_object[:3, 3] for _ in range(120)]
+    assert np.linalg.norm(places[-1] - places[20]) < 0.0001
+
+
 def test_voting_follows_the_object_though_one_view_shows_it_elsewhere(studio, body):
     tracker = VotingTracker(body, Pose(pose_at(0), RIGID), studio.views(pose_at(0), masks=True))
     stuck = studio.views(pose_at(1))[3]

@@ -14,14 +14,17 @@ from bimanual_reconstruction.objects.sight import Sight
 from bimanual_reconstruction.views import Map, View
 
 MOST_PX, TOLERANCE_PX, DAMPING = 4.0, 3.0, 5.0
+_NUDGES = 0.001 * np.eye(4, 3, -1)
 
 
 class Aim:
     def __init__(self) -> None:
         self._shifts: dict[int, Floats] = {}
+        self._slopes: dict[int, Floats] = {}
 
     def corrected(self, views: list[View]) -> list[View]:
         """With their principal points shifted."""
+        self._recentre()
         shifted = []
         for view in views:
             matrix = view.camera.matrix.copy()
@@ -38,3 +41,13 @@ class Aim:
         weighted = slopes.T * edges[:, 8] / (1 + (misses / TOLERANCE_PX) ** 2) ** 2
         step = np.linalg.solve(weighted @ slopes + DAMPING * np.eye(3), weighted @ misses)[:2]
         self._shifts[view.index] = np.clip(self._shifts.get(view.index, 0.0) - rate * step, -MOST_PX, MOST_PX)
+        pixels = view.camera.project(sight.placements[sight.body.root, :3] @ np.r_[sight.body.center, 1] + _NUDGES)
+        self._slopes[view.index] = np.nan_to_num(pixels[1:] - pixels[0]).T
+
+    def _recentre(self) -> None:
+        """Takes out what a move of the object would explain. Left in, it grows, and a standing object wanders."""
+        if self._shifts:
+            slopes = np.vstack([self._slopes[index] for index in self._shifts])
+            shifts = np.concatenate(list(self._shifts.values()))
+            shifts -= slopes @ np.linalg.lstsq(slopes, shifts)[0]
+            self._shifts = dict(zip(self._shifts, shifts.reshape(-1, 2), strict=True))
