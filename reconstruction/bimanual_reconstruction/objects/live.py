@@ -30,7 +30,7 @@ def working_scale(box: Box) -> float:
 
 
 class _KeptAim(Aim):
-    """Few views cannot tell a shift of their aim from one of the object. Learning on, a still object drifts 1 cm."""
+    """Few views can hardly tell a shift of their aim from one of the object, so learning on would only cost time."""
 
     def __init__(self, learnt: Aim) -> None:
         self._learnt = learnt
