@@ -50,7 +50,6 @@ def simulated_rig() -> tuple[Recording, TableObject]:
 def simulated_scan() -> Path:
     """The box's mesh, as a file."""
     box, path = generate("lift").objects[0], cache_folder() / "simulated-rig" / "box.stl"
-    path.parent.mkdir(parents=True, exist_ok=True)
     with staged_file(path) as file:
         file.write(trimesh.exchange.stl.export_stl(trimesh.Trimesh(box.vertices, box.faces)))
     return path
